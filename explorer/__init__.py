@@ -1,0 +1,42 @@
+"""Understand GPU kernels by touching them. `explore()` opens the dashboard."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that importing the package is quick and needs neither plotly nor Jupyter.
+_HOMES = {
+    "Conv": "core.conv",
+    "Gemm": "core.gemm",
+    "Elementwise": "core.elementwise",
+    "Dp4a": "algorithms.conv.dp4a",
+    "Imma": "algorithms.conv.imma",
+    "Wgmma": "algorithms.conv.wgmma",
+    "Im2col": "algorithms.im2col.config",
+    "ReshapedGemm": "algorithms.gemm.config",
+    "StagedElementwise": "algorithms.elementwise.config",
+    "Kernel": "algorithms.user.kernel",
+    "Device": "hardware.device",
+    "ExplorerError": "errors",
+    "occupancy": "hardware.occupancy",
+    "bank_conflicts": "hardware.banks",
+    "analyze": "analysis.analyze",
+    "measure": "analysis.measure",
+    "run": "analysis.run",
+    "sweep": "analysis.sweep",
+    "load_results": "analysis.results",
+    "load_network": "analysis.network",
+    "explore": "widgets.explore",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+    return getattr(import_module(f"explorer.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""One folder per family of kernels. `registry` lists the algorithms, `presets` the examples."""

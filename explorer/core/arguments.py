@@ -1,0 +1,73 @@
+"""Kernel arguments as plain data. Whoever runs the Plan turns them into real ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+WORKSPACE = "workspace"
+PERSISTENT = "persistent"
+
+
+@dataclass(frozen=True)
+class Scalar:
+    value: float
+    dtype: str = "int32"
+
+    def to_bytes(self) -> bytes:
+        return np.array(self.value, self.dtype).tobytes()
+
+
+@dataclass(frozen=True)
+class Struct:
+    """A C struct passed by value. The fields are in the order of its declaration."""
+
+    fields: tuple[tuple[str, Scalar], ...]
+
+    def to_bytes(self) -> bytes:
+        dtype = np.dtype([(name, scalar.dtype) for name, scalar in self.fields], align=True)
+        return np.array(tuple(scalar.value for _, scalar in self.fields), dtype).tobytes()
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A place in a tensor, in WORKSPACE or in PERSISTENT. `Pointer(None)` is the null pointer."""
+
+    buffer: str | None
+    offset: int = 0  # bytes
+
+
+@dataclass(frozen=True)
+class Texture:
+    """A pitch-2D texture of four-element texels; a fetch returns a float4 for either dtype."""
+
+    base: Pointer
+    dtype: str
+    width: int  # texels
+    height: int
+    pitch_bytes: int
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """A tiled TMA map, passed by value. Axes are innermost first; what lies outside reads as zero."""
+
+    base: Pointer
+    element_bytes: int
+    shape: tuple[int, ...]
+    stride_bytes: tuple[int, ...]  # of every axis but the first
+    box: tuple[int, ...]
+    element_steps: tuple[int, ...]
+
+
+Argument = Scalar | Struct | Pointer | Texture | TensorMap
+
+
+def struct_of(**fields: float | Scalar) -> Struct:
+    """A Python int becomes an `int` field and a Python float a `float` field."""
+
+    def scalar(value: float | Scalar) -> Scalar:
+        if isinstance(value, Scalar):
+            return value
+        return Scalar(value, "float32" if isinstance(value, float) else "int32")
+
+    return Struct(tuple((name, scalar(value)) for name, value in fields.items()))

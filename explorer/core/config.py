@@ -1,0 +1,69 @@
+"""The algorithm interface. A config's type is its algorithm: knobs, rules and a plan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from explorer.core.access import Access
+from explorer.core.knobs import Adjustable
+from explorer.core.plan import Plan
+from explorer.core.problem import Problem
+from explorer.core.workload import Workload
+from explorer.hardware.device import Device
+
+Space = dict[str, Sequence[Any]]
+
+
+@dataclass(frozen=True, repr=False)
+class Config(Adjustable, ABC):
+    """Subclasses are frozen keyword-only dataclasses whose fields are all knobs.
+
+    Callers go through `core.planning.make_plan`, which calls these in order and adds the device's limits.
+    """
+
+    title: ClassVar[str]  # for the dashboard's menu
+    problem_type: ClassVar[type[Problem]]
+    what_if_device: ClassVar[str | None] = None  # where to show it when the chosen GPU cannot run it
+
+    def __post_init__(self) -> None:
+        given = [knob for knob in self.knobs() if self.value_of(knob.name) is not None]
+        self._set(**{knob.name: knob.canonical(self.value_of(knob.name)) for knob in given})
+
+    @classmethod
+    def refusal(cls, problem: Any, device: Device) -> str | None:
+        """Why no config of this algorithm takes the problem on that device, if none does."""
+        return None
+
+    @abstractmethod
+    def resolve(self, problem: Any, device: Device) -> Self:
+        """Fill in every knob left at None, legally if the given knobs allow it."""
+
+    @abstractmethod
+    def plan(self, problem: Any, device: Device) -> Plan:
+        """The launches of a resolved config. Raises IllegalConfigError for a broken rule."""
+
+    @classmethod
+    @abstractmethod
+    def workload(cls, problem: Any) -> Workload: ...
+
+    @classmethod
+    @abstractmethod
+    def search_space(cls, problem: Any, device: Device) -> Space:
+        """Knob values worth trying for speed: at most about 500 combinations, the best among them."""
+
+    def accesses(self, problem: Any, device: Device) -> tuple[Access, ...]:
+        """The main stage's telling memory accesses, for a resolved, legal config."""
+        return ()
+
+    def idle_knobs(self, problem: Any) -> tuple[str, ...]:
+        """Knobs that have no effect, given the others. Controls grey them out and sweeps skip them."""
+        return ()
+
+    def shared_memory_knobs(self) -> tuple[str, ...]:
+        """The knobs to name when a block needs too much shared memory."""
+        return ()
+
+    def with_defaults(self, **values: Any) -> Self:
+        """For `resolve`: take these values wherever a knob is still None."""
+        return self.changed(**{name: value for name, value in values.items() if self.value_of(name) is None})

@@ -1,0 +1,212 @@
+"""The 2D convolution problem (a cross-correlation, as in every network library)."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from explorer import checks
+from explorer.core.knobs import FLAG, knob
+from explorer.core.problem import Problem
+from explorer.errors import ExplorerError
+
+DTYPES = ("int8", "float32")
+LAYOUT_NAMES = ("NCHW", "NHWC", "NCHW4", "CHWN4", "CHWN16")
+ACTIVATIONS = ("identity", "relu", "h_swish")
+SCALE_NAMES = ("input", "filter", "output", "bias", "residual")
+
+Pair = tuple[int, int]
+_POWERS = tuple(2**power for power in range(12))
+
+
+def _extent(choices: Any, help: str, default: Any = MISSING) -> Any:
+    return knob(choices, help, default=default, group="problem", limits=(1, checks.LARGEST_INT32))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Conv(Problem):
+    """`size`, `kernel`, `stride`, `dilation` and `padding` are an int or (h, w).
+
+    `padding` may also be ((top, bottom), (left, right)). `layout=None` is the algorithm's own.
+    `scales` maps "input", "filter", "output", "bias" and "residual" to quantisation scales (or lists
+    them in that order); `None` picks scales at which random data rarely saturates.
+    """
+
+    batch: int = _extent(_POWERS[:9], "Images per call.", 1)
+    channels: int = _extent(_POWERS, "Input channels.")
+    size: int | Pair = _extent((7, 14, 28, 56, 112, 224), "Height and width of the input.")
+    filters: int = _extent(_POWERS, "Output channels.")
+    kernel: int | Pair = _extent((1, 3, 5, 7), "Height and width of a filter.")
+    stride: int | Pair = _extent((1, 2, 3, 4), "Step between output pixels.", 1)
+    padding: int | Pair | tuple[Pair, Pair] = knob(
+        range(4), "Zeros around the image, on each side.", default=0, group="padding", limits=(0, 2**20)
+    )
+    dilation: int | Pair = _extent((1, 2, 3, 4), "Step between filter taps.", 1)
+    groups: int = _extent(_POWERS[:6], "Independent slices of the channels.", 1)
+    dtype: str = knob(DTYPES, "Type of the input, filter and output.", default="int8", group="problem")
+    layout: str | None = knob(
+        (None, *LAYOUT_NAMES), "How the input and output lie in memory.", group="layout"
+    )
+    bias: bool = knob(FLAG, "Add one value per output channel.", default=True, group="problem")
+    residual: bool = knob(FLAG, "Add a tensor of the output's shape.", default=False, group="problem")
+    activation: str = knob(ACTIVATIONS, "Applied last, before rounding.", default="identity", group="problem")
+    scales: Any = None
+
+    def __post_init__(self) -> None:
+        counts = ("batch", "channels", "filters", "groups")
+        pairs = ("size", "kernel", "stride", "dilation")
+        activation = self.activation
+        if isinstance(activation, str):
+            activation = activation.replace("-", "_")
+        self._set(
+            **{name: checks.integer(name, getattr(self, name)) for name in counts},
+            **{name: _shortest(_pair(name, getattr(self, name), 1)) for name in pairs},
+            padding=_padding(self.padding),
+            dtype=checks.dtype("dtype", self.dtype, DTYPES),
+            layout=None if self.layout is None else checks.name("layout", self.layout, LAYOUT_NAMES),
+            bias=checks.flag("bias", self.bias),
+            residual=checks.flag("residual", self.residual),
+            activation=checks.name("activation", activation, ACTIVATIONS),
+            scales=_scales(self.scales),
+        )
+        if self.channels % self.groups or self.filters % self.groups:
+            both = f"a divisor of both channels={self.channels} and filters={self.filters}"
+            checks.refuse("groups", self.groups, both)
+        if min(self.output_hw) < 1:
+            raise ExplorerError(
+                f"kernel={self.kernel} at dilation={self.dilation} spans {_by(self.span_hw)}, more than the "
+                f"padded input of {_by(self.padded_hw)}. Shrink the kernel, or raise size or padding."
+            )
+        if self.scales is not None and self.dtype != "int8":
+            checks.refuse("scales", self.scales, f"None for {self.dtype}, which is not quantised")
+
+    @property
+    def input_hw(self) -> Pair:
+        return _both(self.size)
+
+    @property
+    def kernel_hw(self) -> Pair:
+        return _both(self.kernel)
+
+    @property
+    def stride_hw(self) -> Pair:
+        return _both(self.stride)
+
+    @property
+    def dilation_hw(self) -> Pair:
+        return _both(self.dilation)
+
+    @property
+    def pads(self) -> tuple[Pair, Pair]:
+        """((top, bottom), (left, right))."""
+        rows, columns = _both(self.padding)
+        return _both(rows), _both(columns)
+
+    @property
+    def padded_hw(self) -> Pair:
+        (height, width), (rows, columns) = self.input_hw, self.pads
+        return height + sum(rows), width + sum(columns)
+
+    @property
+    def span_hw(self) -> Pair:
+        """The input area under one dilated filter."""
+        (taps_h, taps_w), (step_h, step_w) = self.kernel_hw, self.dilation_hw
+        return (taps_h - 1) * step_h + 1, (taps_w - 1) * step_w + 1
+
+    @property
+    def output_hw(self) -> Pair:
+        (height, width), (span_h, span_w), (step_h, step_w) = self.padded_hw, self.span_hw, self.stride_hw
+        return (height - span_h) // step_h + 1, (width - span_w) // step_w + 1
+
+    @property
+    def input_shape(self) -> tuple[int, int, int, int]:
+        return (self.batch, self.channels, *self.input_hw)
+
+    @property
+    def filter_shape(self) -> tuple[int, int, int, int]:
+        return (self.filters, self.channels // self.groups, *self.kernel_hw)
+
+    @property
+    def output_shape(self) -> tuple[int, int, int, int]:
+        return (self.batch, self.filters, *self.output_hw)
+
+    @property
+    def reduction(self) -> int:
+        """Products summed into each output."""
+        return math.prod(self.filter_shape[1:])
+
+    @property
+    def operations(self) -> int:
+        return 2 * math.prod(self.output_shape) * self.reduction
+
+    @property
+    def minimum_bytes(self) -> int:
+        outputs = math.prod(self.output_shape) * (2 if self.residual else 1)
+        elements = math.prod(self.input_shape) + math.prod(self.filter_shape) + outputs
+        return elements * np.dtype(self.dtype).itemsize
+
+    @property
+    def unit(self) -> str:
+        return "OP" if self.dtype == "int8" else "FLOP"
+
+    @property
+    def title(self) -> str:
+        stride = "" if self.stride == 1 else f" stride {self.stride}"
+        return (
+            f"{self.dtype} {_by(self.kernel_hw)} convolution{stride}, {self.channels}→{self.filters} "
+            f"channels, {_by(self.input_hw)}, batch {self.batch}"
+        )
+
+    def for_checking(self) -> Self:
+        return self.changed(scales=None)
+
+
+def _by(pair: Pair) -> str:
+    return f"{pair[0]}×{pair[1]}"
+
+
+def _both(value: Any) -> Any:
+    return value if isinstance(value, tuple) else (value, value)
+
+
+def _shortest(pair: tuple[Any, Any]) -> Any:
+    """One spelling per value, so that equal problems compare equal."""
+    return pair[0] if pair[0] == pair[1] else pair
+
+
+def _two(field: str, value: Any) -> tuple[Any, Any]:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, tuple | list):
+        return value, value
+    if len(value) != 2:
+        checks.refuse(field, value, "one whole number or a pair of them")
+    return value[0], value[1]
+
+
+def _pair(field: str, value: Any, minimum: int) -> Pair:
+    first, second = _two(field, value)
+    return checks.integer(field, first, minimum), checks.integer(field, second, minimum)
+
+
+def _padding(value: Any) -> Any:
+    rows, columns = (_pair("padding", sides, 0) for sides in _two("padding", value))
+    is_even = rows[0] == rows[1] and columns[0] == columns[1]
+    return _shortest((rows[0], columns[0])) if is_even else (rows, columns)
+
+
+def _scales(value: Any) -> tuple[float, ...] | None:
+    if value is None:
+        return None
+    if isinstance(value, tuple | list) and 3 <= len(value) <= len(SCALE_NAMES):
+        value = dict(zip(SCALE_NAMES, value, strict=False))
+    if not isinstance(value, Mapping):
+        checks.refuse("scales", value, f"a dict with keys among {', '.join(SCALE_NAMES)}, or 3 to 5 numbers")
+    scales = dict.fromkeys(("input", "filter", "output"), 1.0)
+    for key, scale in value.items():
+        scales[checks.name("scales", key, SCALE_NAMES)] = checks.real(f"scales[{key!r}]", scale, positive=True)
+    scales.setdefault("bias", scales["input"] * scales["filter"])
+    scales.setdefault("residual", scales["output"])
+    return tuple(scales[name] for name in SCALE_NAMES)

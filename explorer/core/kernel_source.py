@@ -1,0 +1,59 @@
+"""A kernel's source and compile-time constants."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from explorer.locations import KERNELS
+
+_INCLUDE = re.compile(r'^#include "([\w.]+)"', re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    file: str  # in kernels/, or just a name for messages when `text` is given
+    entry: str  # an extern "C" name, or a C++ one such as "transpose<32>"
+    constants: tuple[tuple[str, int | str], ...] = ()  # become macros
+    text: str | None = None
+    arch_specific: bool = False  # needs sm_90a rather than sm_90
+
+    @property
+    def code(self) -> str:
+        return shipped_text(self.file) if self.text is None else self.text
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The shipped headers that it includes, directly or not, by name."""
+        return {name: shipped_text(name) for name in _included(self.code)}
+
+    @property
+    def version(self) -> str:
+        """A digest of the code and its headers that comments and spacing do not change."""
+        return _version(self.code)
+
+
+def constants_of(**values: int | str) -> tuple[tuple[str, int | str], ...]:
+    """`block_m=64` becomes the macro BLOCK_M, and a flag becomes 0 or 1."""
+    return tuple(
+        (name.upper(), value if isinstance(value, str) else int(value)) for name, value in values.items()
+    )
+
+
+@cache
+def shipped_text(name: str) -> str:
+    return (KERNELS / name).read_text(encoding="utf-8")
+
+
+@lru_cache(maxsize=256)
+def _included(code: str) -> tuple[str, ...]:
+    direct = [name for name in _INCLUDE.findall(code) if (KERNELS / name).is_file()]
+    return tuple(dict.fromkeys(found for name in direct for found in (*_included(shipped_text(name)), name)))
+
+
+@lru_cache(maxsize=256)
+def _version(code: str) -> str:
+    whole = "\n".join([*map(shipped_text, _included(code)), code])
+    bare = _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", whole)
+    return hashlib.sha256(" ".join(bare.split()).encode()).hexdigest()[:12]

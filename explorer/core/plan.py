@@ -1,0 +1,107 @@
+"""The Plan: plain data that drives the plots, the predictor, the GPU worker, the emulator and the export."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explorer.core.arguments import Argument
+from explorer.core.kernel_source import KernelSource
+from explorer.core.workspace import Workspace
+from explorer.hardware.device import Pipe
+from explorer.tensors.storage import RowMajor, Shape, Storage
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """An input or output of the problem, and how it lies in GPU memory."""
+
+    name: str
+    dtype: str
+    shape: Shape  # logical, as a user would pass it
+    storage: Storage = field(default_factory=RowMajor)
+    is_input: bool = True
+    is_output: bool = False
+    is_constant: bool = False  # weights: cold timing does not rotate them
+
+    @property
+    def size_bytes(self) -> int:
+        return self.storage.elements(self.shape) * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """What one launch asks of each part of the GPU, summed over its grid. The predictor's input."""
+
+    pipe: Pipe | None = None  # None if it only moves data
+    useful_operations: int = 0
+    issued_operations: int = 0  # with the padding of tiles and channels
+    dram_bytes: float  # each distinct byte once
+    l2_bytes: float = 0  # requested of L2, in whole 32-byte sectors
+    shared_wavefronts: float = 0  # 128-byte passes through shared memory or L1, replays included
+    bank_conflicts: int = 1  # the n of the main loop's worst n-way conflict
+    instructions: float = 0  # warp instructions, roughly
+    steps: float = 1  # trips to global memory that one tile makes in sequence
+    steps_in_flight: int = 1  # how many of those trips overlap
+    tiles: int | None = None  # units of work, where a persistent grid loops over them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """One kernel launch."""
+
+    name: str
+    kernel: KernelSource
+    grid: Dim3
+    block: Dim3
+    arguments: tuple[Argument, ...]
+    work: Work
+    shared: tuple[tuple[str, int], ...] = ()  # dynamic shared memory, as named parts
+    once: bool = False  # runs beforehand, not on every call
+    live_registers: int = 0  # values that a thread must hold; guides the estimate where nothing compiles
+
+    @property
+    def threads(self) -> int:
+        return math.prod(self.block)
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def shared_bytes(self) -> int:
+        return sum(size for _, size in self.shared)
+
+
+@dataclass(frozen=True)
+class TileAxis:
+    """One axis of the output, and the nested tiles laid along it."""
+
+    name: str
+    extent: int
+    block: int
+    warp: int
+    thread: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    stages: tuple[Stage, ...]
+    main: int  # index of the stage that does the problem's arithmetic
+    tensors: tuple[Tensor, ...]
+    workspace: Workspace = field(default_factory=Workspace)
+    tiling: tuple[TileAxis, TileAxis] | None = None  # rows, then columns
+    notes: tuple[str, ...] = ()  # whole sentences on choices and cliffs that the figures do not show
+    upstream_shared_bytes: int | None = None  # what the system that we follow would use
+    not_runnable: str | None = None  # why it is sizes only, if it is
+
+    @property
+    def main_stage(self) -> Stage:
+        return self.stages[self.main]
+
+    @property
+    def useful_share(self) -> float:
+        work = self.main_stage.work
+        return work.useful_operations / work.issued_operations if work.issued_operations else 1.0

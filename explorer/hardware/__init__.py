@@ -1,0 +1,1 @@
+"""Devices, occupancy, waves, banks and coalescing: pure arithmetic."""

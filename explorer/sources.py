@@ -1,0 +1,11 @@
+"""Where a number came from."""
+
+from typing import Literal
+
+Source = Literal["exact", "compiled", "measured", "recorded", "predicted"]
+BEST_FIRST: tuple[Source, ...] = ("exact", "compiled", "measured", "recorded", "predicted")
+
+
+def weakest(*sources: Source) -> Source:
+    """A figure's source is never better than that of its inputs."""
+    return max(sources, key=BEST_FIRST.index)

@@ -1,0 +1,1 @@
+"""Layouts, strides and workspace bundles."""
