@@ -1,0 +1,45 @@
+"""A sweep as plain data: what every results reader returns and every writer takes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.sources import Source
+
+
+@dataclass(slots=True)
+class Row:
+    """One point of a sweep. It has either a time and its source, or an error. What is unknown is None."""
+
+    parameters: dict[str, Any]
+    microseconds: float | None = None
+    spread: float = 0.0  # microseconds between the slowest and the fastest repeat
+    source: Source | None = None
+    error: str | None = None
+    status: str = ""  # "ok"; "illegal" if it breaks a rule; "failed" if compiling, checking or running did
+    gpu: str = ""  # where the time was taken, or what it was predicted for
+    throughput: float | None = None  # per second, in the problem's unit
+    predicted: float | None = None  # the model's microseconds, also beside a real time
+    bottleneck: str = ""
+    occupancy: float | None = None
+    registers: int | None = None
+    spill_bytes: int | None = None
+    shared_bytes: int | None = None
+    resources_source: Source | None = None  # of the four figures above
+    workspace_bytes: int | None = None
+    persistent_bytes: int | None = None
+    checked: bool = False
+    doubts: tuple[str, ...] = ()
+    stage_microseconds: tuple[float | None, ...] = ()
+    config: dict[str, Any] | None = None  # fully resolved, since automatic choices may change with a release
+    metrics: dict[str, Any] | None = None  # whatever else another tool stored
+
+    def __post_init__(self) -> None:
+        self.status = self.status or ("failed" if self.microseconds is None else "ok")
+
+
+@dataclass
+class ResultTable:
+    """`metadata` may hold "title", "gpu" and "space" (each parameter's values, in order), among others."""
+
+    metadata: dict[str, Any] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
