@@ -1,0 +1,1 @@
+"""NVRTC and its cache, driver queries, the GPU worker, timing and vendor baselines."""

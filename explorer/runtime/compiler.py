@@ -1,0 +1,119 @@
+"""Compile a kernel for any target, with no GPU, behind a cache in memory and one on disk."""
+
+import dataclasses
+import json
+import os
+import re
+import threading
+import weakref
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from explorer.core.kernel_source import KernelSource
+from explorer.errors import CompileError
+from explorer.runtime import disk_cache, nvrtc
+from explorer.runtime.memory_cache import MemoryCache
+
+
+@dataclass(frozen=True)
+class Compiled:
+    cubin: bytes = field(repr=False)
+    entry: str  # the kernel's symbol in the cubin
+    registers: int
+    static_shared_bytes: int
+    spill_bytes: int  # stored, per thread
+    stack_bytes: int
+    log: str = field(repr=False)
+    compiler: str
+
+
+_remembered: MemoryCache[Compiled] = MemoryCache(32 * 2**20, lambda compiled: len(compiled.cubin))
+_in_progress: "weakref.WeakValueDictionary[object, threading.Lock]" = weakref.WeakValueDictionary()
+_in_progress_lock = threading.Lock()
+
+
+def compiler_version() -> str | None:
+    """Such as "NVRTC 13.0", or None where there is no compiler."""
+    version = nvrtc.version()
+    return None if version is None else f"NVRTC {version[0]}.{version[1]}"
+
+
+def compile_kernel(kernel: KernelSource, arch: str) -> Compiled:
+    if nvrtc.version() is None:
+        raise CompileError(nvrtc.MISSING)
+    if compiled := _remembered.get((kernel, arch)):
+        return compiled
+    with _in_progress_lock:
+        lock = _in_progress.setdefault((kernel, arch), threading.Lock())
+    with lock:  # a kernel that is being compiled ahead is waited for, not compiled twice
+        return _cached(kernel, arch) or _compile(kernel, arch)
+
+
+def is_compiled(kernel: KernelSource, arch: str) -> bool:
+    """Whether `compile_kernel` would return at once."""
+    return nvrtc.version() is not None and _cached(kernel, arch) is not None
+
+
+def compile_many(kernels: Iterable[KernelSource], arch: str) -> list[Compiled | CompileError]:
+    """On every core, since NVRTC releases the GIL. The results are in the kernels' order."""
+
+    def attempt(kernel: KernelSource) -> Compiled | CompileError:
+        try:
+            return compile_kernel(kernel, arch)
+        except CompileError as error:
+            return error
+
+    kernels = list(kernels)
+    distinct = list(dict.fromkeys(kernels))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        results = dict(zip(distinct, pool.map(attempt, distinct), strict=True))
+    return [results[kernel] for kernel in kernels]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _disk_key(kernel: KernelSource, arch: str) -> str:
+    flags = nvrtc.code_flags(kernel, arch)
+    return json.dumps([compiler_version(), flags, kernel.file, kernel.entry, kernel.code, kernel.headers])
+
+
+def _cached(kernel: KernelSource, arch: str) -> Compiled | None:
+    if compiled := _remembered.get((kernel, arch)):
+        return compiled
+    if (stored := disk_cache.load(_disk_key(kernel, arch))) is None:
+        return None
+    figures, _, cubin = stored.partition(b"\n")
+    return _remembered.put((kernel, arch), Compiled(cubin=cubin, **json.loads(figures)))
+
+
+def _compile(kernel: KernelSource, arch: str) -> Compiled:
+    compiled = _read_report(nvrtc.run(kernel, arch))
+    figures = dataclasses.asdict(compiled)
+    del figures["cubin"]
+    disk_cache.store(_disk_key(kernel, arch), json.dumps(figures).encode() + b"\n" + compiled.cubin)
+    return _remembered.put((kernel, arch), compiled)
+
+
+def _read_report(output: nvrtc.Output) -> Compiled:
+    """The log reports on every kernel in the file, so first find this one's part."""
+    part = re.search(rf"Function properties for {re.escape(output.entry)}\s.*?Used \d+ registers[^\n]*", output.log, re.S)
+    if part is None:
+        raise CompileError(f"NVRTC reported no registers for {output.entry}. Is it a __global__ function?")
+
+    def figure(label: str) -> int:
+        found = re.search(rf"(\d+) {label}", part[0])
+        return int(found[1]) if found else 0
+
+    return Compiled(
+        cubin=output.image,
+        entry=output.entry,
+        registers=figure("registers"),
+        static_shared_bytes=figure("bytes smem"),
+        spill_bytes=figure("bytes spill stores"),
+        stack_bytes=figure("bytes stack frame"),
+        log=output.log,
+        compiler=compiler_version() or "",
+    )
