@@ -1,0 +1,1 @@
+"""Reports as plotly figures or SVG. Pure: no widgets."""

@@ -1,0 +1,83 @@
+// One copy of plotly.js per page, and a canvas that draws with it.
+
+const library = (globalThis.tileExplorerPlotly ??= { copies: 0, askedAt: -Infinity });
+library.ready ??= new Promise((resolve) => (library.resolve = resolve));
+const PATIENCE_MS = 3000;
+
+async function installPlotly(gzipped) {
+  if (library.copies) return;
+  library.copies += 1;
+  const stream = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip"));
+  // Passed a module of its own, it leaves alone any other plotly, and any require.js, on the page.
+  const module = { exports: {} };
+  const others = globalThis.Plotly;
+  new Function("module", "exports", "define", await new Response(stream).text())(module, module.exports);
+  library.resolve(module.exports.react ? module.exports : globalThis.Plotly);
+  if (others) globalThis.Plotly = others;
+}
+
+// The kernel's one loader widget normally brings it. A frame which that cannot reach asks for its own.
+function ensurePlotly(model) {
+  if (library.copies) return;
+  model.on("msg:custom", (message, buffers) => message.kind === "plotly" && installPlotly(buffers[0]));
+  const ask = () => {
+    if (library.copies || performance.now() - library.askedAt < PATIENCE_MS) return;
+    library.askedAt = performance.now();
+    model.send({ kind: "plotly" });
+  };
+  setTimeout(ask, model.get("has_loader") ? PATIENCE_MS : 0);
+}
+
+function themed(json) {
+  return JSON.parse(isDark() ? json.replace(/#[0-9a-f]{6}/g, (hex) => DARK_COLOURS[hex] ?? hex) : json);
+}
+
+class Canvas {
+  constructor(onClick = () => {}) {
+    this.node = element("div", { class: "te-plot", style: "width: 100%; min-width: 0; overflow: hidden" });
+    this.onClick = onClick;
+    this.stopFollowing = followTheme(this.node, () => this.schedule());
+    this.resizes = new ResizeObserver(() => this.node.clientWidth !== this.width && this.schedule());
+    this.resizes.observe(this.node);
+  }
+
+  show(json) {
+    if (json === this.json) return;
+    this.json = json;
+    this.node.style.height = json ? `${JSON.parse(json).layout?.height ?? 300}px` : "0";
+    this.schedule();
+  }
+
+  // Figures that arrive faster than they can be drawn are skipped, all but the last.
+  async schedule() {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    this.plotly = await library.ready;
+    await new Promise((resolve) => setTimeout(resolve));
+    this.isScheduled = false;
+    this.width = this.node.clientWidth;
+    if (this.json && this.width) await this.draw();
+  }
+
+  async draw() {
+    const { data = [], layout = {} } = themed(this.json);
+    const size = { width: this.width, height: layout.height ?? 300 };
+    const settings = { displayModeBar: false, showTips: false, typesetMath: false };
+    await this.plotly.react(this.node, data, { ...layout, ...size }, settings);
+    if (!this.isListening) {
+      this.isListening = true;
+      this.node.on("plotly_click", ({ points: [point] }) => {
+        const { x, y, customdata = null, curveNumber, pointNumber } = point;
+        this.onClick({ x, y, customdata, trace: curveNumber, index: pointNumber });
+      });
+    }
+    this.node.dataset.draws = Number(this.node.dataset.draws ?? 0) + 1;
+  }
+
+  remove() {
+    this.json = "";
+    this.stopFollowing();
+    this.resizes.disconnect();
+    this.plotly?.purge(this.node);
+  }
+}
