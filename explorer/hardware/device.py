@@ -1,9 +1,13 @@
 """A GPU, as the limits and peaks that the models need."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, get_args
 
-Pipe = Literal["fp32", "fp16", "dp4a", "mma", "wgmma"]
+from explorer import checks
+
+Pipe = Literal["fp32", "fp16", "dp4a", "mma", "wgmma"]  # the last three count int8 operations
+_LARGEST = 2**63 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +20,9 @@ class ImageLimits:
     max_pitch_bytes: int | None = None
     base_alignment: int = 512  # bytes
     from_buffer: bool = True
+
+    def __post_init__(self) -> None:
+        _check_counts(self, max_width=1, max_height=1, pitch_alignment=0, base_alignment=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +47,40 @@ class Device:
     assumed: tuple[str, ...] = ()  # fields whose value is borrowed from a related GPU
     citation: str = ""
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            checks.refuse("name", self.name, "text")
+        if not isinstance(self.image, ImageLimits):
+            checks.refuse("image", self.image, "an ImageLimits")
+        if self.capability is not None:
+            _check_counts(self, capability=10)
+        _check_counts(self, sms=1, blocks_per_sm=1, registers_per_sm=1, threads_per_block=1, warp_size=1)
+        _check_counts(self, threads_per_sm=self.warp_size, l2_bytes=1, memory_bytes=1)
+        _check_counts(self, shared_per_sm=0, shared_per_block=0, shared_reserved=0)
+        for name in ("clock_hz", "bytes_per_second"):
+            object.__setattr__(self, name, checks.real(name, getattr(self, name), positive=True))
+        object.__setattr__(self, "peaks", _checked_peaks(self.peaks))
+        object.__setattr__(self, "assumed", tuple(self.assumed))
+
     @property
     def arch(self) -> str | None:
         return None if self.capability is None else f"sm_{self.capability}"
 
     def peak(self, pipe: Pipe) -> float | None:
         return dict(self.peaks).get(pipe)
+
+
+def _check_counts(limits: object, **minimums: int) -> None:
+    for name, minimum in minimums.items():
+        object.__setattr__(limits, name, checks.integer(name, getattr(limits, name), minimum, _LARGEST))
+
+
+def _checked_peaks(peaks: Any) -> tuple[tuple[str, float], ...]:
+    try:
+        by_pipe: Mapping[str, float] = dict(peaks)
+    except (TypeError, ValueError):
+        checks.refuse("peaks", peaks, "a dict from pipe to operations per second")
+    return tuple(
+        (checks.name("peaks", pipe, get_args(Pipe)), checks.real(f"peaks[{pipe!r}]", peak, positive=True))
+        for pipe, peak in by_pipe.items()
+    )

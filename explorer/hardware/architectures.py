@@ -1,0 +1,55 @@
+"""What every GPU of one compute capability has in common: the limits and the rates of one SM."""
+
+from dataclasses import dataclass
+
+from explorer.hardware.device import Pipe
+
+KIB = 1024
+
+
+@dataclass(frozen=True)
+class Architecture:
+    threads_per_sm: int
+    blocks_per_sm: int
+    shared_per_sm: int
+    shared_per_block: int
+    shared_reserved: int
+    rates: tuple[tuple[Pipe, int], ...]  # dense operations per SM and clock; a multiply-add is two
+
+    def peaks(self, sms: int, clock_hz: float) -> tuple[tuple[Pipe, float], ...]:
+        return tuple((pipe, rate * sms * clock_hz) for pipe, rate in self.rates)
+
+
+def _sm(threads: int, blocks: int, shared_kib: tuple[int, int, int], rates: dict[Pipe, int]) -> Architecture:
+    per_sm, per_block, reserved = (KIB * size for size in shared_kib)
+    return Architecture(threads, blocks, per_sm, per_block, reserved, tuple(rates.items()))
+
+
+# Hopper's tensor rates are not powers of two. NVIDIA quotes the peak at a lower clock than the other pipes',
+# and only wgmma reaches it: mma.sync was measured at 1,276 of the H100's 1,979 TOP/s.
+_HOPPER_WGMMA, _HOPPER_MMA = 7572, 4882
+
+# Shared memory is (per SM, per block after opting in, reserved per block). "mma" and "wgmma" are int8.
+ARCHITECTURES = {
+    60: _sm(2048, 32, (64, 48, 0), {"fp32": 128, "fp16": 256}),
+    61: _sm(2048, 32, (96, 48, 0), {"fp32": 256, "fp16": 4, "dp4a": 1024}),
+    70: _sm(2048, 32, (96, 96, 0), {"fp32": 128, "fp16": 256, "dp4a": 512}),
+    75: _sm(1024, 16, (64, 64, 0), {"fp32": 128, "fp16": 256, "dp4a": 512, "mma": 2048}),
+    80: _sm(2048, 32, (164, 163, 1), {"fp32": 128, "fp16": 512, "dp4a": 512, "mma": 4096}),
+    86: _sm(1536, 16, (100, 99, 1), {"fp32": 256, "fp16": 256, "dp4a": 512, "mma": 2048}),
+    87: _sm(1536, 16, (164, 163, 1), {"fp32": 256, "fp16": 512, "dp4a": 512, "mma": 4096}),
+    89: _sm(1536, 24, (100, 99, 1), {"fp32": 256, "fp16": 256, "dp4a": 512, "mma": 2048}),
+    90: _sm(
+        2048,
+        32,
+        (228, 227, 1),
+        {"fp32": 256, "fp16": 512, "dp4a": 512, "mma": _HOPPER_MMA, "wgmma": _HOPPER_WGMMA},
+    ),
+    100: _sm(2048, 32, (228, 227, 1), {"fp32": 256, "fp16": 512, "dp4a": 512, "mma": _HOPPER_MMA}),
+    120: _sm(1536, 24, (100, 99, 1), {"fp32": 256, "fp16": 256, "dp4a": 512, "mma": 2048}),
+}
+
+
+def nearest_architecture(capability: int) -> Architecture:
+    """The newest known one that is not newer than `capability`, or else the oldest."""
+    return ARCHITECTURES[max((known for known in ARCHITECTURES if known <= capability), default=60)]
