@@ -1,0 +1,178 @@
+"""`ex.Kernel`: a user's CUDA kernel with its knobs, launch rule and data."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self, cast, get_args
+
+from explorer import checks
+from explorer.algorithms.user.binding import bind
+from explorer.algorithms.user.config import checked_knobs, config_class
+from explorer.algorithms.user.entry import Entry
+from explorer.algorithms.user.rules import Rule
+from explorer.algorithms.user.signature import find_signature
+from explorer.algorithms.user.source import load_source
+from explorer.algorithms.user.workload import GivenWorkload, given_workload
+from explorer.core.config import Config
+from explorer.core.plan import Plan, Stage, Work
+from explorer.core.problem import Problem
+from explorer.errors import ExplorerError, IllegalConfigError
+from explorer.hardware.device import Pipe
+
+_BLOCK_LIMITS = (1024, 1024, 64)
+_UNCHECKED = "There is no reference, so the output is unchecked."
+
+
+class Kernel(Problem):
+    """Your own CUDA kernel, to explore, analyze, measure and sweep like any other problem.
+
+        kernel = ex.Kernel(
+            "transpose.cu",
+            knobs={"TILE": [16, 32], "PAD": [0, 1]},
+            arguments={"x": x, "y": np.zeros_like(x), "n": len(x)},
+            block=lambda TILE: (TILE, TILE),
+            grid=lambda TILE, n: (n / TILE, n / TILE),
+            reference=lambda x: x.T,
+        )
+
+    source: CUDA text, a `%%kernel` cell's variable, or a file's name.
+    arguments: NumPy arrays and numbers, by the kernel's own names or in its order.
+    grid, block, shared_bytes: values, or functions that ask by name for knobs and arguments.
+        The grid is rounded up; `shared_bytes` is the dynamic shared memory.
+    knobs: the values to try, by name. Each is a macro, or a template argument where the kernel has one.
+    legal: a function of knobs and arguments that is false for configs to leave out.
+    reference: a function of the arguments that returns the output, or a dict of outputs by name.
+    tolerance: the relative error allowed. By default it suits the output's type; integers must be exact.
+    operations, bytes_moved: of one call, for throughput and the roofline. By default 0, and each array once.
+    pipe: whose peak bounds the operations: "fp32", "fp16", "dp4a", "mma" or "wgmma".
+    entry: which kernel, if there are several, with any template arguments: "scale<float, TILE>".
+    name: what to call it in titles.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        arguments: Mapping[str, Any],
+        grid: Any,
+        block: Any,
+        knobs: Mapping[str, Iterable[Any]] | None = None,
+        shared_bytes: int | Callable[..., int] = 0,
+        legal: Callable[..., bool] | None = None,
+        reference: Callable[..., Any] | None = None,
+        tolerance: float | None = None,
+        operations: float | Callable[..., float] = 0,
+        bytes_moved: float | Callable[..., float] | None = None,
+        pipe: str = "fp32",
+        entry: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._given = {field: value for field, value in locals().items() if field != "self"}
+        file, text = load_source(source)
+        signature = find_signature(text, entry)
+        choices = checked_knobs({} if knobs is None else knobs)
+        self._entry = Entry.of(file, text, signature, entry, list(choices))
+        self._binding = bind(arguments, signature)
+        self._given.update(knobs=choices, arguments=self._binding.values)
+        values = self._binding.values
+        if both := set(choices) & set(values):
+            raise ExplorerError(f"{min(both)!r} is both a knob and an argument. Rename one of them.")
+        for field, function in (("legal", legal), ("reference", reference)):
+            if function is not None and not callable(function):
+                checks.refuse(field, function, "a function or None")
+
+        names = [*choices, *values]
+        self._grid, self._block = Rule("grid", grid, names), Rule("block", block, names)
+        self._shared_bytes = Rule("shared_bytes", shared_bytes, names)
+        self._legal = Rule("legal", legal or True, names)
+        self._reference = Rule("reference", reference, values) if reference else None
+        if tolerance is not None and checks.real("tolerance", tolerance) < 0:
+            checks.refuse("tolerance", tolerance, "0 or more")
+        self._tolerance = tolerance
+        if bytes_moved is None:
+            bytes_moved = sum(tensor.size_bytes for tensor in self._binding.tensors)
+        self._operations = Rule("operations", operations, values).count(values)
+        self._bytes_moved = Rule("bytes_moved", bytes_moved, values).count(values)
+        self._pipe = cast(Pipe, checks.name("pipe", pipe, get_args(Pipe)))
+        self.name = signature.name if name is None else str(name)
+        self.algorithm = config_class(self, choices, {knob: self._entry.role(knob) for knob in choices})
+
+    def config(self, **values: Any) -> Config:
+        """A config with these knobs set. The others take their first legal values."""
+        known = list(self._given["knobs"])
+        spelled = {name if name in known else checks.name("knob", name, known): values[name] for name in values}
+        return self.algorithm(**spelled)
+
+    def changed(self, **values: Any) -> Self:
+        """A new Kernel with some of the constructor's arguments replaced."""
+        for field in values:
+            if field not in self._given:
+                raise ExplorerError(f"Kernel has no {field!r}. It has: {', '.join(self._given)}.")
+        return type(self)(**{**self._given, **values}) if values else self
+
+    @property
+    def operations(self) -> int:
+        return self._operations
+
+    @property
+    def minimum_bytes(self) -> int:
+        return self._bytes_moved
+
+    @property
+    def unit(self) -> str:
+        if not self._operations:
+            return "B"
+        return "FLOP" if self._pipe.startswith("fp") else "OP"
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def as_dict(self) -> dict[str, Any]:
+        """Enough to tell two kernels apart in a results file. Functions and arrays cannot be stored there."""
+        return {"name": self.name, "fingerprint": self._fingerprint}
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name} with knobs {', '.join(self._given['knobs']) or '(none)'}>"
+
+    # Functions cannot be compared, so each Kernel is only equal to itself.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    @cached_property
+    def _workload(self) -> GivenWorkload:
+        return given_workload(self._binding, self._reference, self._tolerance)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        rules = [rule.code for rule in (self._grid, self._block, self._shared_bytes, self._legal)]
+        facts = (self._entry, self._binding.arguments, self._binding.tensors, rules, bool(self._reference))
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+    def _plan(self, knobs: dict[str, Any]) -> Plan:
+        values = {**self._binding.values, **knobs}
+        if not self._legal(values):
+            message = f"The kernel's own rule refuses this config: legal{self._legal.at(values)} is false."
+            raise IllegalConfigError(message, self._legal.names)
+        block = self._block.dimensions(values, round_up=False)
+        if any(size > limit for size, limit in zip(block, _BLOCK_LIMITS, strict=True)):
+            message = f"block{self._block.at(values)} is {block}, and CUDA allows at most {_BLOCK_LIMITS}."
+            raise IllegalConfigError(message, self._block.names)
+        shared_bytes = self._shared_bytes.count(values)
+        stage = Stage(
+            name=self.name,
+            kernel=self._entry.kernel_source(knobs),
+            grid=self._grid.dimensions(values, round_up=True),
+            block=block,
+            arguments=self._binding.arguments,
+            shared=(("dynamic", shared_bytes),) if shared_bytes else (),
+            work=Work(
+                pipe=self._pipe if self._operations else None,
+                useful_operations=self._operations,
+                issued_operations=self._operations,
+                dram_bytes=self._bytes_moved,
+            ),
+        )
+        notes = () if self._reference else (_UNCHECKED,)
+        return Plan(stages=(stage,), main=0, tensors=self._binding.tensors, notes=notes)

@@ -1,0 +1,81 @@
+"""A user's CUDA source, from text or a file, made ready for NVRTC without moving any of its lines."""
+
+import os
+import re
+from pathlib import Path
+
+from explorer import checks
+from explorer.algorithms.user.magic import CellSource
+from explorer.errors import ExplorerError
+from explorer.units import format_bytes
+
+SOURCE_LIMIT = 4 * 2**20
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")', re.MULTILINE)
+_PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once", re.MULTILINE)
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+# NVRTC has no system headers. It has what kernels use from these built in...
+_BUILT_IN = ("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h")
+_BUILT_IN_C = ("stdio", "stdlib", "stddef", "math", "assert")
+# ...and one line can stand for <stdint.h>.
+_INTEGER_TYPES = " ".join(
+    f"typedef signed {base} int{bits}_t; typedef unsigned {base} uint{bits}_t;"
+    for base, bits in (("char", 8), ("short", 16), ("int", 32), ("long long", 64))
+)
+_STAND_INS = {
+    **dict.fromkeys(_BUILT_IN, ""),
+    **{spelling: "" for name in _BUILT_IN_C for spelling in (f"{name}.h", f"c{name}")},
+    **dict.fromkeys(("stdint.h", "cstdint"), _INTEGER_TYPES),
+}
+
+
+def load_source(source: object) -> tuple[str, str]:
+    """The name that compile errors will use, and the text."""
+    if isinstance(source, str) and ("\n" in source or "{" in source):
+        if len(source) > SOURCE_LIMIT:
+            raise ExplorerError(f"The source is over the limit of {format_bytes(SOURCE_LIMIT)}.")
+        name = "cell.cu" if isinstance(source, CellSource) else "kernel.cu"
+        return name, _with_includes(str(source), None, set())
+    if not isinstance(source, str | os.PathLike):
+        checks.refuse("source", source, "CUDA source text, a %%kernel cell's variable or a file's name")
+    file = Path(source)
+    return _plain(file.name), _with_includes(_read(file), file, {file.resolve()})
+
+
+def without_comments(text: str) -> str:
+    """Lines keep their numbers."""
+    return _COMMENT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
+
+
+def _read(file: Path) -> str:
+    try:
+        if (size := file.stat().st_size) > SOURCE_LIMIT:
+            limit = format_bytes(SOURCE_LIMIT)
+            raise ExplorerError(f"{file.name} is {format_bytes(size)}, over the limit of {limit}.")
+        return file.read_text(encoding="utf-8-sig", errors="replace")
+    except (OSError, ValueError) as error:
+        raise ExplorerError(f"Cannot read the kernel's source: {error}.") from None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+
+
+def _with_includes(text: str, file: Path | None, seen: set[Path]) -> str:
+    """Headers beside the file are pasted in, each once, so that the text alone is the whole kernel."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if (name := match[1] or match[2]) in _STAND_INS:
+            return _STAND_INS[name]
+        if file is None or match[1] or not (header := file.parent / name).is_file():
+            return match[0]
+        if header.resolve() in seen:
+            return ""
+        seen.add(header.resolve())
+        body = _with_includes(_PRAGMA_ONCE.sub("", _read(header)), header, seen)
+        line = text.count("\n", 0, match.start()) + 1
+        return f'#line 1 "{_plain(header.name)}"\n{body}\n#line {line} "{_plain(file.name)}"\n'
+
+    if "\0" in text:
+        raise ExplorerError("The kernel's source holds NUL characters. Save it as UTF-8 text.")
+    return _INCLUDE.sub(replacement, text)
