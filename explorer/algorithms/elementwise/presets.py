@@ -1,0 +1,19 @@
+"""Elementwise examples."""
+
+from explorer.algorithms.elementwise.config import StagedElementwise
+from explorer.core.elementwise import Elementwise
+from explorer.core.preset import Preset
+
+_SQUARE = (8192, 8192)
+TRANSPOSED_ADD = Elementwise("add", [_SQUARE, (_SQUARE, "transposed")], "float32")
+
+PRESETS: tuple[Preset, ...] = (
+    Preset("Add with one operand transposed", TRANSPOSED_ADD, StagedElementwise()),
+    Preset("Transposed add, staged as MegEngine does", TRANSPOSED_ADD, StagedElementwise(strategy="staged")),
+    Preset("Contiguous add", Elementwise("add", [_SQUARE, _SQUARE], "float32"), StagedElementwise()),
+    Preset(
+        "ReLU gradient that expands one row",
+        Elementwise("switch_gt0", [(4096, 4096), (1, 4096)], "float32"),
+        StagedElementwise(strategy="staged"),
+    ),
+)
