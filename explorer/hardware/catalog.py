@@ -12,6 +12,7 @@ from explorer.hardware.device import Device, ImageLimits
 
 MIB, GIB = 2**20, 2**30
 TEXEL_BYTES = 16
+_EDITED = " (edited)"
 CUDA_IMAGE = ImageLimits(max_width=131072, max_height=65000, pitch_alignment=2, max_pitch_bytes=2097120)
 
 
@@ -142,10 +143,10 @@ def find_device(device: str | Device) -> Device:
     """A catalog name or an architecture such as "sm_86", in any letter case. A Device passes through."""
     if isinstance(device, Device):
         return device
-    if isinstance(device, str) and _key(device) in _BY_KEY:
-        return _BY_KEY[_key(device)]
-    names = ", ".join([*DEVICES, *(f"sm_{capability}" for capability in ARCHITECTURES)])
-    checks.refuse("device", device, f"a Device or one of {names}")
+    if not isinstance(device, str) or _key(device) not in _BY_KEY:
+        names = ", ".join([*DEVICES, *(f"sm_{capability}" for capability in ARCHITECTURES)])
+        checks.refuse("device", device, f"a Device or one of {names}")
+    return _BY_KEY[_key(device)]
 
 
 def entries_named_in(name: str) -> list[Device]:
@@ -160,9 +161,6 @@ def catalog_entry(device: Device) -> Device | None:
         if (device.capability, device.sms) == (entry.capability, entry.sms) and same_memory:
             return None if device.name.endswith(_EDITED) else entry
     return None
-
-
-_EDITED = " (edited)"
 
 
 def edited(device: str | Device, **limits: Any) -> Device:

@@ -96,7 +96,7 @@ def _blocks_by_shared(device: Device, shared_bytes: int) -> int | None:
 def next_steps(
     device: str | Device, *, threads: int, registers: int, shared_bytes: int = 0
 ) -> tuple[Step, ...]:
-    """For each resource alone: the most that gains a block, and the least that loses one, where there is one."""
+    """For each resource alone: the most that gains a block and the least that loses one, if any does."""
     device = find_device(device)
     now = occupancy(device, threads=threads, registers=registers, shared_bytes=shared_bytes).blocks_per_sm
     usage = {"threads": threads, "registers": registers, "shared_bytes": shared_bytes}

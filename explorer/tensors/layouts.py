@@ -69,7 +69,7 @@ class Layout:
 
     def _matching_views(self, memory: Array, array: Array) -> list[tuple[Array, Array]]:
         """The same elements in both arrays, as pairs of views of one shape."""
-        batch, channels, height, width = array.shape
+        channels = array.shape[1]
         logical = memory.transpose(*(self.order.index(axis) for axis in _AXES), 4)
         return [
             (logical[:, : ceil_div(channels - place, self.pack), :, :, place], array[:, place :: self.pack])
