@@ -27,6 +27,13 @@ def version() -> tuple[int, int] | None:
     return None if switches.is_on(switches.NO_NVRTC) else _installed_version()
 
 
+def targets() -> list[int]:
+    """The compute capabilities that it compiles for, such as 75."""
+    from cuda.bindings import nvrtc
+
+    return list(_result(nvrtc.nvrtcGetSupportedArchs()))
+
+
 def run(kernel: KernelSource, arch: str, *, ptx: bool = False) -> Output:
     if version() is None:
         raise CompileError(MISSING)
@@ -101,10 +108,8 @@ def _fetch(program: Any, what: str) -> bytes:
 
 
 def _explain(kernel: KernelSource, arch: str, log: str) -> str:
-    from cuda.bindings import nvrtc
-
     if "--gpu-architecture" in log:
-        known = _result(nvrtc.nvrtcGetSupportedArchs())
+        known = targets()
         name = "NVRTC {}.{}".format(*version() or (0, 0))
         return f"{name} cannot compile for {arch}. It covers sm_{min(known)} to sm_{max(known)}."
     # Warnings come in source order too, and would push the errors out of sight.
