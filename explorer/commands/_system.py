@@ -1,0 +1,44 @@
+"""What `./run` and the commands both ask of the machine. Standard library only: nothing is installed yet."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+
+_CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+
+
+def driver_and_capability() -> tuple[int, int] | None:
+    """The newest CUDA that the driver runs and the first GPU's capability, such as (13000, 90)."""
+    try:
+        cuda = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None
+    version, device, major, minor = (ctypes.c_int() for _ in range(4))
+    if cuda.cuInit(0) or cuda.cuDriverGetVersion(ctypes.byref(version)):
+        return None
+    if cuda.cuDeviceGet(ctypes.byref(device), 0):
+        return None
+    for value, attribute in zip((major, minor), _CAPABILITY_ATTRIBUTES, strict=True):
+        cuda.cuDeviceGetAttribute(ctypes.byref(value), attribute, device)
+    return version.value, 10 * major.value + minor.value
+
+
+def cuda_major(found: tuple[int, int] | None) -> int | None:
+    """Which CUDA's packages suit `driver_and_capability()`: 12, 13 or neither."""
+    version, capability = found or (0, 0)
+    if version < 12000:
+        return None
+    return 13 if version >= 13000 and capability >= 75 else 12  # CUDA 13 dropped the GPUs before Turing
+
+
+def hand_over(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """Become that program, so that Ctrl+C and other signals are its own."""
+    sys.stdout.flush()
+    if sys.platform != "win32":
+        os.execve(command[0], list(command), environment)
+    else:  # there exec returns to the shell at once, so wait instead
+        signal.signal(signal.SIGINT, lambda *_: None)
+        return subprocess.call(command, env=environment)
