@@ -1,6 +1,8 @@
 """The Report: everything known about one config on one problem and device, each figure with its source."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
 from typing import Any, Literal
 
 from explorer.core.config import Config
@@ -37,6 +39,13 @@ class Timing:
     band: tuple[float, float] | None = None  # where a predicted time probably lies
     bottleneck: str = ""  # the model's largest term; real times carry it too
     terms: tuple[tuple[str, float], ...] = ()  # the model's parts, in microseconds
+    predicted: float | None = None  # the model's microseconds; real times carry it too
+    uncalibrated: bool = False  # predicted for a GPU or an algorithm that the model was not checked on
+    is_bound: bool = False  # only a roofline: the real time cannot be shorter, and may be far longer
+
+    @property
+    def is_real(self) -> bool:
+        return self.source != "predicted"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,3 +127,17 @@ class Report:
             unit=self.problem.unit,
             source=self.timing.source,
         )
+
+    def export(self, folder: str | Path) -> Path:
+        """Write this config's kernels as source that builds without this package."""
+        return import_module("explorer.export.source").export_source(self, folder)
+
+    def to_html(self, path: str | Path) -> Path:
+        """Write a stand-alone page."""
+        return import_module("explorer.export.page").export_page(self, path)
+
+    def __repr__(self) -> str:
+        return import_module("explorer.analysis.display").report_text(self)
+
+    def _repr_html_(self) -> str:
+        return import_module("explorer.analysis.display").report_html(self)

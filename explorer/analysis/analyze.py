@@ -1,0 +1,170 @@
+"""A Report for any problem, config and device, with no GPU."""
+
+from dataclasses import replace
+from typing import Any
+
+from explorer import checks
+from explorer.algorithms.registry import algorithm_named, algorithms_for, default_config
+from explorer.analysis import model
+from explorer.analysis.predict import with_prediction, with_real_times
+from explorer.analysis.recordings import recorded_devices, recorded_run, recorded_timing
+from explorer.analysis.resources import resources_of, why_no_compiler
+from explorer.core.config import Config
+from explorer.core.plan import Stage
+from explorer.core.planning import make_plan
+from explorer.core.problem import Problem
+from explorer.core.report import Report, Resources, StageReport
+from explorer.errors import IllegalConfigError
+from explorer.hardware.catalog import DEVICES, find_device
+from explorer.hardware.device import Device
+from explorer.hardware.occupancy import occupancy
+from explorer.hardware.waves import waves
+from explorer.runtime import driver
+from explorer.sources import weakest
+
+ConfigLike = Config | type[Config] | str | None
+DeviceLike = Device | str | None
+_AFTER_COMPILING = ("resources", "occupancy", "timing")
+
+
+def default_device() -> Device:
+    return driver.attached_gpu() or find_device("H100")
+
+
+def device_or_default(device: DeviceLike) -> Device:
+    if device is None:
+        return default_device()
+    if isinstance(device, str):
+        for name, recorded in recorded_devices().items():
+            if name not in DEVICES and name.casefold() == device.casefold():
+                return recorded
+    return find_device(device)
+
+
+def config_or_default(problem: Problem, config: Any, device: Device) -> Config:
+    algorithms_for(problem)  # refuses what is not a problem
+    if config is None:
+        return default_config(problem, device)
+    if isinstance(config, str):
+        config = algorithm_named(config)
+    if isinstance(config, type) and issubclass(config, Config):
+        config = config()
+    if not isinstance(config, Config):
+        checks.refuse("config", config, "a config such as Imma(), an algorithm such as Imma, or None")
+    return config
+
+
+def outline(problem: Problem, config: ConfigLike = None, device: DeviceLike = None) -> Report:
+    """The part of a report that is plain arithmetic: the plan and its workspace. It compiles nothing."""
+    device = device_or_default(device)
+    resolved, plan = make_plan(problem, config_or_default(problem, config, device), device)
+    reason = plan.not_runnable
+    if reason is None and device.capability is None:
+        reason = f"{device.name} does not run CUDA, so only sizes can be worked out."
+    return Report(
+        problem=problem,
+        config=resolved,
+        device=device,
+        plan=plan,
+        stages=tuple(StageReport(stage=stage) for stage in plan.stages),
+        missing=dict.fromkeys(_AFTER_COMPILING, reason or "Not compiled yet."),
+    )
+
+
+def analyze(problem: Problem, config: ConfigLike = None, device: DeviceLike = None) -> Report:
+    """Workspace, resources, occupancy and a recorded or predicted time. It never needs a GPU.
+
+    `config` defaults to the best-suited algorithm's automatic choice, and `device` to the attached GPU, or
+    else the H100.
+    """
+    return with_recording(predict(outline(problem, config, device)))
+
+
+def is_runnable(report: Report) -> bool:
+    return bool(report.plan and not report.plan.not_runnable and report.device and report.device.capability)
+
+
+def predict(outlined: Report, *, may_compile: bool = True) -> Report:
+    """An outline with resources, occupancy and the model's time. Without compiling, it is instant."""
+    if not is_runnable(outlined):
+        return outlined
+    return with_prediction(with_resources(outlined, may_compile=may_compile))
+
+
+def with_resources(outlined: Report, *, may_compile: bool = True) -> Report:
+    assert outlined.plan and outlined.device
+    device = outlined.device
+    stages = tuple(
+        stage_report(stage, resources_of(stage, device, may_compile=may_compile), device)
+        for stage in outlined.plan.stages
+    )
+    missing = {}
+    if reason := why_no_compiler(device):
+        main = stages[outlined.plan.main].resources
+        if main is None:
+            missing = dict.fromkeys(("resources", "occupancy"), f"{reason}.")
+        elif main.source == "predicted":
+            missing = {
+                "compiler": f"{reason}, so the register count is an estimate and there is no PTX or SASS."
+            }
+        else:
+            missing = {
+                "compiler": f"{reason}, so registers come from a stored report and there is no PTX or SASS."
+            }
+    return replace(outlined, stages=stages, missing=missing)
+
+
+def stage_report(stage: Stage, resources: Resources | None, device: Device) -> StageReport:
+    if resources is None:
+        return StageReport(stage=stage)
+    fit = occupancy(
+        device, threads=stage.threads, registers=resources.registers, shared_bytes=resources.shared_bytes
+    )
+    if fit.blocks_per_sm == 0:
+        raise IllegalConfigError(_why_no_block_fits(stage, resources, fit.limiters, device))
+    is_persistent = model.tiles_of(stage) > stage.blocks
+    at_once = model.resident_blocks(stage, fit.blocks_per_sm, device) if is_persistent else fit.blocks_per_sm
+    source = weakest(fit.source, resources.source)
+    return StageReport(
+        stage=stage,
+        resources=resources,
+        occupancy=replace(fit, source=source),
+        waves=replace(waves(model.tiles_of(stage), device.sms, at_once), source=source),
+    )
+
+
+def with_recording(predicted: Report) -> Report:
+    """The recorded times in place of the predicted ones, if exactly these launches were recorded."""
+    assert predicted.plan and predicted.device
+    found = recorded_run(predicted.plan, predicted.device) if is_runnable(predicted) else None
+    if found is None:
+        return predicted
+    run, recording = found
+    doubts = tuple(run.doubts)
+    registers, ours = run.kernels[predicted.plan.main][0], predicted.resources
+    if ours and abs(registers - ours.registers) >= 8:
+        then = recording.metadata.get("compiler", "another compiler")
+        doubts += (
+            f"When this was recorded, {then} gave it {registers} registers rather than {ours.registers}.",
+        )
+    timing = replace(recorded_timing(run.microseconds, run.spread, recording), doubts=doubts)
+    stage_timings = [
+        recorded_timing(time, 0.0, recording) if time else None for time in run.stage_microseconds
+    ]
+    return with_real_times(predicted, timing, stage_timings)
+
+
+def _why_no_block_fits(stage: Stage, resources: Resources, limiters: tuple[str, ...], device: Device) -> str:
+    start = f"The stage '{stage.name}' cannot launch on {device.name}:"
+    if "registers" in limiters:
+        return (
+            f"{start} {stage.threads:,} threads of {resources.registers} registers each do not fit in an "
+            f"SM's {device.registers_per_sm:,}, which are handed out to whole warps in four equal parts. "
+            "Use fewer threads or a smaller tile per thread."
+        )
+    if "shared" in limiters:
+        return (
+            f"{start} a block needs {resources.shared_bytes:,} bytes of shared memory, and the limit is "
+            f"{min(device.shared_per_block, device.shared_per_sm - device.shared_reserved):,}."
+        )
+    return f"{start} a block has {stage.threads:,} threads, and an SM holds {device.threads_per_sm:,}."

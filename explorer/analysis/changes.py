@@ -1,0 +1,311 @@
+"""What differs between two reports, each difference with the share of the time that it may explain."""
+
+import math
+from collections.abc import Iterator
+
+from explorer.analysis import facts, model
+from explorer.analysis.words import (
+    Finding,
+    about,
+    blocks_fit,
+    capitalised,
+    count,
+    listed,
+    number,
+    percent,
+    rose,
+)
+from explorer.core.report import Report
+from explorer.units import format_bytes, format_time
+
+NOTICEABLE = 0.08  # a smaller relative change in a count is not worth a sentence
+
+
+def causes(before: Report, after: Report) -> list[Finding]:
+    """Differences that bear on time, the weightiest first."""
+    assert before.plan and after.plan
+    found = [*_stages(before, after), *_useful_work(before, after), *_memory(before, after)]
+    if before.occupancy and after.occupancy:
+        found += [*_occupancy(before, after), *_spills(before, after), *_waves(before, after)]
+    if before.problem and after.problem and before.problem.operations == after.problem.operations:
+        found += _traffic(before, after, {finding.topic for finding in found})
+    return sorted(found, key=lambda finding: -abs(finding.cost))
+
+
+def workspace_changes(before: Report, after: Report) -> list[str]:
+    assert before.workspace and after.workspace
+    old, new = before.workspace, after.workspace
+    pairs = (
+        ("The workspace", old.total_bytes, new.total_bytes, old.slots, new.slots),
+        ("Memory packed beforehand", old.persistent_bytes, new.persistent_bytes, old.persistent_slots, new.persistent_slots),
+    )  # fmt: skip
+    return [
+        f"{subject} {'grew' if now > was else 'shrank'} {_from_to_bytes(was, now)}"
+        f"{_slots_that_moved(facts.slot_sizes(old_slots), facts.slot_sizes(new_slots))}."
+        for subject, was, now, old_slots, new_slots in pairs
+        if was != now
+    ]
+
+
+def _from_to_bytes(was: float, now: float) -> str:
+    if format_bytes(was) == format_bytes(now):
+        return f"by {format_bytes(abs(now - was))} to {format_bytes(now)}"
+    return f"from {format_bytes(was)} to {format_bytes(now)}"
+
+
+def _slots_that_moved(old: dict[str, int], new: dict[str, int]) -> str:
+    moved = [name for name in {**old, **new} if old.get(name, 0) != new.get(name, 0)]
+    moved.sort(key=lambda name: -abs(new.get(name, 0) - old.get(name, 0)))
+
+    def described(name: str) -> str:
+        if not new.get(name):
+            return f"'{name}' is gone"
+        if not old.get(name):
+            return f"'{name}' is new"
+        return f"'{name}' is now {format_bytes(new[name])}"
+
+    return f": {listed(map(described, moved[:2]))}" if moved else ", all of it alignment"
+
+
+def _weight(before: Report, after: Report, name: str, was: float, now: float) -> float:
+    """The cost of a change in a count that one of the model's terms is proportional to."""
+    change = (now - was) / max(was, now)
+    return change * max(facts.pressure(before, name), facts.pressure(after, name))
+
+
+def _stages(before: Report, after: Report) -> Iterator[Finding]:
+    for report, other, sign in ((after, before, 1), (before, after, -1)):
+        others = {stage.name for stage in facts.per_call(other)}
+        only_here = [
+            each for each in facts.per_call(report) if each is not report.main and each.name not in others
+        ]
+        if not only_here:
+            continue
+        names = listed(f"'{stage.name}'" for stage in only_here)
+        moved = format_bytes(sum(stage.stage.work.dram_bytes for stage in only_here))
+        times = [stage.timing.microseconds for stage in only_here if stage.timing]
+        cost = f"{moved} of traffic" + (f" and {format_time(sum(times))}" if times else "")
+        stages = "stage" if len(only_here) == 1 else "stages"
+        sentence = (
+            f"Each call now also runs the {stages} {names}, which costs {cost}."
+            if sign > 0
+            else f"A call no longer runs the {stages} {names}, which saves {cost}."
+        )
+        yield Finding(sentence, sign * sum(facts.stage_share(report, each) for each in only_here), "stages")
+    yield from _other_stage_times(before, after)
+
+
+def _other_stage_times(before: Report, after: Report) -> Iterator[Finding]:
+    old = {stage.name: stage.timing for stage in facts.per_call(before)}
+    for stage in facts.per_call(after):
+        was, now = old.get(stage.name), stage.timing
+        if stage is after.main or not (was and now and after.timing) or was.is_real != now.is_real:
+            continue
+        cost = (now.microseconds - was.microseconds) / after.timing.microseconds
+        if abs(cost) > 0.03:
+            times = f"{format_time(now.microseconds)} instead of {format_time(was.microseconds)}"
+            yield Finding(f"The stage '{stage.name}' takes {times}.", cost, "stage times")
+
+
+def _useful_work(before: Report, after: Report) -> Iterator[Finding]:
+    assert before.plan and after.plan
+    was, now = before.plan.useful_share, after.plan.useful_share
+    if abs(now - was) > 0.02:
+        sentence = (
+            f"Useful work {rose(was, now)} from {percent(was)} to {percent(now)}: "
+            f"{'more' if now < was else 'less'} of each tile is padding."
+        )
+        yield Finding(
+            sentence, math.log(was / now) * (1 - 0.6 * facts.pressure(after, model.DRAM)), "useful work"
+        )
+
+
+def _memory(before: Report, after: Report) -> Iterator[Finding]:
+    assert before.plan and after.plan
+    was, now = (report.plan.main_stage.work.bank_conflicts for report in (before, after) if report.plan)
+    if was != now:
+        if now == 1:
+            sentence = f"The {was}-way bank conflicts are gone: a warp's lanes now fall in different banks."
+        else:
+            earlier = "" if was == 1 else f" instead of {was}-way"
+            sentence = f"Shared memory now has {now}-way bank conflicts{earlier}, so an access takes {number(now)} turns."
+        cost = _weight(before, after, model.SHARED, was, now)
+        yield Finding(sentence, cost + math.copysign(0.1, now - was), "banks")
+
+    old, new = facts.requests(before), facts.requests(after)
+    scatter = {
+        name: math.log(new[name].sectors / new[name].fewest * old[name].fewest / old[name].sectors)
+        for name in new
+        if name in old
+    }
+    name = max(scatter, key=lambda name: abs(scatter[name]), default="")
+    if name and abs(scatter[name]) > 0.25:
+        used, is_worse = new[name].fewest / new[name].sectors, scatter[name] > 0
+        sentence = (
+            f"A warp's access '{name}' is {'more scattered' if is_worse else 'better coalesced'}: it touches "
+            f"{count(new[name].sectors, 'sector')} of 32 bytes and uses {percent(used)} of their bytes (it was "
+            f"{percent(old[name].fewest / old[name].sectors)})."
+        )
+        cost = _weight(before, after, model.L2, 1, math.exp(scatter[name]))
+        yield Finding(sentence, cost + math.copysign(0.06, scatter[name]), "sectors")
+
+
+def _occupancy(before: Report, after: Report) -> Iterator[Finding]:
+    assert before.occupancy and after.occupancy and before.resources and after.resources
+    assert before.plan and after.plan and after.device
+    old, new = before.occupancy, after.occupancy
+    threads = before.plan.main_stage.threads, after.plan.main_stage.threads
+    registers = before.resources.registers, after.resources.registers
+    shared = before.resources.shared_bytes, after.resources.shared_bytes
+    moved = {}
+    if threads[0] != threads[1]:
+        moved["warps"] = f"a block has {threads[1]:,} threads instead of {threads[0]:,}"
+    if registers[0] != registers[1]:
+        moved["registers"] = (
+            f"registers {rose(*registers)} from {about(before)}{registers[0]} to {about(after)}{registers[1]}"
+        )
+    if shared[0] != shared[1]:
+        moved["shared"] = f"shared memory per block {rose(*shared)} {_from_to_bytes(*shared)}"
+
+    if old.blocks_per_sm == new.blocks_per_sm and old.warps_per_sm == new.warps_per_sm:
+        if moved:
+            still = f"{blocks_fit(new.blocks_per_sm)} on an SM, as before"
+            yield Finding(f"{capitalised(listed(moved.values()))}, but {still}.", 0.0, "occupancy")
+        return
+    binding = (new if new.blocks_per_sm < old.blocks_per_sm else old).limiters
+    reasons = [text for name, text in moved.items() if name in binding or name == "warps"]
+    reason = listed(reasons) if reasons else f"an SM of {after.device.name} has other limits"
+    if old.blocks_per_sm == new.blocks_per_sm:
+        outcome = f"an SM holds {count(new.warps_per_sm, 'warp')} instead of {number(old.warps_per_sm)}"
+    else:
+        outcome = f"{blocks_fit(new.blocks_per_sm)} on an SM instead of {number(old.blocks_per_sm)}"
+    was, now = facts.resident_warps(before), facts.resident_warps(after)
+    if old.warps_per_sm == new.warps_per_sm:
+        effect = f", with the same {count(new.warps_per_sm, 'warp')} in all"
+    elif was == now:
+        effect = ", though the grid is too small for that to matter"
+    elif now == new.warps_per_sm and was == old.warps_per_sm:
+        effect = f": {'fewer' if now < was else 'more'} warps to hide latency"
+    else:
+        effect = f"; this grid gives it {count(now, 'warp')} to hide latency with (it was {number(was)})"
+    cost = 0.5 * _weight(before, after, model.LATENCY, now, was) + 0.04 * ((was > now) - (was < now))
+    yield Finding(f"{capitalised(reason)}, so {outcome}{effect}.", cost, "occupancy")
+
+
+def _spills(before: Report, after: Report) -> Iterator[Finding]:
+    assert before.resources and after.resources
+    was, now = before.resources.spill_bytes, after.resources.spill_bytes
+    if abs(now - was) <= NOTICEABLE * max(was, now):
+        return
+    if now == 0:
+        sentence = f"Everything fits in registers now, where {about(before)}{was:,} bytes a thread spilled to memory."
+    elif was == 0:
+        sentence = (
+            f"A thread now needs more than its {after.resources.registers} registers, so {about(after)}{now:,} "
+            "bytes spill to memory."
+        )
+    else:
+        sentence = f"Spills to memory {rose(was, now)} from {was:,} to {about(after)}{now:,} bytes a thread."
+    yield Finding(
+        sentence, _weight(before, after, model.SPILLS, was, now) + math.copysign(0.1, now - was), "spills"
+    )
+
+
+def _waves(before: Report, after: Report) -> Iterator[Finding]:
+    assert before.waves and after.waves and after.device
+    was, now = facts.balance(before), facts.balance(after)
+    if abs(now - was) < 0.04:
+        return
+    waves, sms, noun = after.waves, after.device.sms, facts.tile_noun(after)
+    grid = count(waves.blocks, noun)
+    if waves.blocks != before.waves.blocks:
+        grid += f" (it was {number(before.waves.blocks)})"
+    if waves.blocks < sms:
+        how = f"for {sms} SMs"
+    elif waves.count > 1 and waves.tail:
+        how = f"in {count(waves.count, 'wave')} of {waves.per_wave:,} with {waves.tail:,} in the last"
+    else:
+        how = f"over {sms} SMs"
+    sentence = f"The grid is {grid} {how}, so the average SM is busy {percent(now)} of the time instead of {percent(was)}."
+    yield Finding(sentence, math.log(was / now) * (1 - 0.8 * facts.pressure(after, model.DRAM)), "waves")
+
+
+def _traffic(before: Report, after: Report, told: set[str]) -> Iterator[Finding]:
+    """Changes in what the same problem asks of each unit, where no sharper cause has been found."""
+    assert before.plan and after.plan
+    old, new = before.plan.main_stage.work, after.plan.main_stage.work
+
+    def differs(was: float, now: float) -> bool:
+        return min(was, now) > 0 and abs(now - was) > NOTICEABLE * max(was, now)
+
+    def by(was: float, now: float) -> str:
+        return f"{rose(was, now)} {f'{now / was:.1f}×' if now > 1.95 * was else percent(abs(now / was - 1))}"
+
+    if differs(old.dram_bytes, new.dram_bytes):
+        sentence = f"DRAM traffic {rose(old.dram_bytes, new.dram_bytes)} {_from_to_bytes(old.dram_bytes, new.dram_bytes)}."
+        yield Finding(sentence, _weight(before, after, model.DRAM, old.dram_bytes, new.dram_bytes), "DRAM")
+    if differs(old.l2_bytes, new.l2_bytes) and "sectors" not in told:
+        traffic = (
+            f"L2 traffic {rose(old.l2_bytes, new.l2_bytes)} {_from_to_bytes(old.l2_bytes, new.l2_bytes)}"
+        )
+        reuse = _reuse(before, after, "block", new.l2_bytes < old.l2_bytes)
+        sentence = (
+            f"{reuse}each byte fetched is used {'more' if new.l2_bytes < old.l2_bytes else 'less'} often: "
+            if reuse
+            else ""
+        )
+        yield Finding(
+            f"{sentence}{traffic}.", _weight(before, after, model.L2, old.l2_bytes, new.l2_bytes), "L2"
+        )
+    was, now = old.shared_wavefronts, new.shared_wavefronts
+    if differs(was, now) and "banks" not in told:
+        memory = "shared memory" if after.plan.main_stage.shared_bytes else "the L1 cache"
+        reuse = _reuse(before, after, "warp", now < was) or _reuse(before, after, "thread", now < was)
+        cause = (
+            f"{reuse}each value loaded feeds {'more' if now < was else 'fewer'} multiplies: " if reuse else ""
+        )
+        sentence = capitalised(f"{cause}traffic through {memory} {by(was, now)}.")
+        yield Finding(sentence, _weight(before, after, model.SHARED, was, now), "shared")
+    if differs(old.instructions, new.instructions):
+        sentence = f"The instructions to execute {by(old.instructions, new.instructions)}."
+        yield Finding(
+            sentence, 0.8 * _weight(before, after, model.ISSUE, old.instructions, new.instructions), "issue"
+        )
+    was, now = old.steps / old.steps_in_flight, new.steps / new.steps_in_flight
+    if differs(was, now):
+        if old.steps_in_flight != new.steps_in_flight:
+            sentence = (
+                f"A tile keeps {count(new.steps_in_flight, 'trip')} to memory under way at once instead of "
+                f"{number(old.steps_in_flight)}, so it waits {'more' if now > was else 'less'} for data."
+            )
+        else:
+            sentence = f"A tile makes {count(round(new.steps), 'trip')} to memory in a row instead of {number(round(old.steps))}."
+        yield Finding(
+            sentence,
+            0.02 * math.copysign(1, now - was) + 0.4 * _weight(before, after, model.LATENCY, was, now),
+            "trips",
+        )
+    if old.pipe != new.pipe and before.device and after.device:
+        peaks = (
+            model.peak_of(before.plan.main_stage, before.device),
+            model.peak_of(after.plan.main_stage, after.device),
+        )
+        if peaks[0] and peaks[1]:
+            sentence = f"It multiplies with {new.pipe} instead of {old.pipe}, whose peak is {peaks[1] / peaks[0]:.2g}× as high."
+            yield Finding(
+                sentence.replace(", whose peak", ", so its peak"), math.log(peaks[0] / peaks[1]), "pipe"
+            )
+
+
+def _reuse(before: Report, after: Report, level: str, is_better: bool) -> str:
+    """The start of a sentence, if a change of tile shape at this level accounts for the change in traffic."""
+    assert before.plan and after.plan
+    if not (before.plan.tiling and after.plan.tiling):
+        return ""
+    old, new = (
+        [getattr(axis, level) for axis in tiling] for tiling in (before.plan.tiling, after.plan.tiling)
+    )
+    loads = [1 / rows + 1 / columns for rows, columns in (old, new)]
+    if loads[0] == loads[1] or (loads[1] < loads[0]) != is_better:
+        return ""
+    return f"A {level}'s tile is {new[0]}×{new[1]} instead of {old[0]}×{old[1]}, so "

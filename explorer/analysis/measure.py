@@ -1,0 +1,35 @@
+"""Check a config's output on this GPU, then time it."""
+
+from explorer import checks
+from explorer.analysis.analyze import ConfigLike, is_runnable, outline, with_resources
+from explorer.analysis.predict import with_prediction, with_real_times
+from explorer.core.problem import Problem
+from explorer.core.report import Cache, Report
+from explorer.errors import RunError
+from explorer.runtime import driver, worker
+
+
+def measure(problem: Problem, config: ConfigLike = None, *, cache: Cache = "cold") -> Report:
+    """A report whose time was taken just now. A kernel whose output is wrong gets none, and raises.
+
+    `cache="cold"` rotates through buffers so that inputs come from DRAM; "warm" lets them stay in L2.
+    """
+    cache = checked_cache(cache)
+    return measure_outline(outline(problem, config, driver.require_gpu()), cache)
+
+
+def checked_cache(cache: object) -> Cache:
+    return "cold" if checks.name("cache", cache, ("cold", "warm")) == "cold" else "warm"
+
+
+def measure_outline(outlined: Report, cache: Cache = "cold") -> Report:
+    assert outlined.problem and outlined.config and outlined.device
+    if not is_runnable(outlined):
+        raise RunError(outlined.missing["timing"])
+    predicted = with_prediction(with_resources(outlined), cache)
+    problem, plan = outlined.problem.for_checking(), outlined.plan
+    if problem != outlined.problem:
+        plan = outline(problem, outlined.config, outlined.device).plan
+    assert plan
+    measured = worker.worker().measure(plan, outlined.config.workload(problem), cache=cache)
+    return with_real_times(predicted, measured.timing, measured.stage_timings)

@@ -1,0 +1,126 @@
+"""The time model: how long each part of the GPU is kept busy, and how those times overlap.
+
+A kernel ends when its busiest SM does. `demand_of` asks how long each unit of that SM would need at its
+peak rate. `terms` scales those times by fitted constants and adds the waiting that too few warps cannot
+hide. `total` overlaps the terms. The arithmetic works on NumPy arrays too, which is how it is fitted.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.core.plan import Stage
+from explorer.core.report import Resources
+from explorer.hardware.device import Device
+from explorer.units import ceil_div
+
+SCHEDULERS = 4  # per SM; each issues one warp instruction a clock
+L2_BYTES_PER_CLOCK = 32  # to one SM
+WORD_BYTES = 4
+
+MATH = "math"
+SHARED = "shared memory"
+ISSUE = "instruction issue"
+L2 = "L2"
+DRAM = "DRAM"
+SPILLS = "spills"
+LATENCY = "latency"
+LAUNCH = "launch"
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The defaults are first guesses; `tile-explorer accuracy --refit` fits them for each algorithm."""
+
+    math: float = 1.1  # these six: real time over the time at the unit's peak rate
+    shared: float = 1.1
+    issue: float = 1.2
+    l2: float = 1.3
+    dram: float = 1.15
+    spills: float = 2.0
+    stall: float = 0.7  # the share of its own work that a lone warp spends waiting for it
+    trip_microseconds: float = 0.35  # to global memory and back
+    tile_microseconds: float = 0.8  # to start a tile and to store it
+    launch_microseconds: float = 1.5
+    overlap: float = 3.0  # 1 adds the terms up; a large value leaves only the longest
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What one launch asks of its busiest SM. The first six are microseconds at the peak rate."""
+
+    math: Any
+    shared: Any
+    issue: Any
+    l2: Any
+    dram: Any
+    spills: Any
+    rounds: Any  # tiles that the SM must do one after another
+    trips: Any  # to global memory, one after another
+    warps: Any  # per scheduler, on average
+
+
+def peak_of(stage: Stage, device: Device) -> float | None:
+    """Operations per second of the pipe that the stage uses."""
+    pipe = stage.work.pipe
+    if pipe is None:
+        return None
+    return device.peak(pipe) or device.peak("mma" if pipe == "wgmma" else "fp32")
+
+
+def tiles_of(stage: Stage) -> int:
+    return stage.work.tiles or stage.blocks
+
+
+def resident_blocks(stage: Stage, blocks_per_sm: int, device: Device) -> int:
+    """A small or persistent grid leaves an SM with fewer blocks than would fit."""
+    return min(blocks_per_sm, ceil_div(stage.blocks, device.sms))
+
+
+def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: Device) -> Demand:
+    work, tiles = stage.work, tiles_of(stage)
+    tiles_here = ceil_div(tiles, min(device.sms, stage.blocks))
+    rounds = ceil_div(tiles_here, resident_blocks(stage, blocks_per_sm, device))
+    share = tiles_here / tiles  # of all the work: waves and their tail enter here
+    clock = 1e6 / device.clock_hz
+    warps_per_block = ceil_div(stage.threads, device.warp_size)
+    peak = peak_of(stage, device)
+    spilled_words = max(resources.spill_bytes, resources.stack_bytes) / WORD_BYTES
+    return Demand(
+        math=1e6 * work.issued_operations * share / (peak / device.sms) if peak else 0.0,
+        shared=work.shared_wavefronts * share * clock,
+        issue=work.instructions * share / SCHEDULERS * clock,
+        l2=work.l2_bytes * share / L2_BYTES_PER_CLOCK * clock,
+        dram=1e6 * work.dram_bytes / device.bytes_per_second,
+        spills=spilled_words * warps_per_block * tiles_here * work.steps * clock,
+        rounds=rounds,
+        trips=rounds * work.steps / work.steps_in_flight,
+        warps=tiles_here / rounds * warps_per_block / SCHEDULERS,
+    )
+
+
+def terms(demand: Demand, constants: Constants) -> dict[str, Any]:
+    on_the_sm = {
+        MATH: constants.math * demand.math,
+        SHARED: constants.shared * demand.shared,
+        ISSUE: constants.issue * demand.issue,
+        SPILLS: constants.spills * demand.spills,
+    }
+    # A warp waits for its own instructions and loads. Other warps fill those gaps, if there are any.
+    waiting = (
+        constants.stall * sum(on_the_sm.values()) / demand.warps
+        + constants.trip_microseconds * demand.trips
+        + constants.tile_microseconds * demand.rounds
+    )
+    return {
+        **on_the_sm,
+        L2: constants.l2 * demand.l2,
+        DRAM: constants.dram * demand.dram,
+        LATENCY: waiting,
+        LAUNCH: constants.launch_microseconds,
+    }
+
+
+def total(parts: dict[str, Any], constants: Constants) -> Any:
+    """The units work side by side, so the time lies between the longest term and the sum of them all."""
+    powers = sum(time**constants.overlap for name, time in parts.items() if name != LAUNCH)
+    return parts[LAUNCH] + powers ** (1 / constants.overlap)
