@@ -25,16 +25,19 @@ def as_path(path: object, field: str = "path") -> Path:
 
 
 def read_bytes(path: PathLike, limit: int = DEFAULT_LIMIT) -> bytes:
-    """The file's content. `limit` holds both for the file and for what it decompresses to."""
+    """The file's content. `limit` also holds for what it decompresses to, up to DEFAULT_LIMIT."""
     file = as_path(path)
     try:
         if not file.is_file():
             raise ExplorerError(f"{file} is not a file." if file.exists() else f"There is no file {file}.")
         if (size := file.stat().st_size) > limit:
-            raise ExplorerError(f"{file.name} is {format_bytes(size)}, over the limit of {format_bytes(limit)}.")
+            raise ExplorerError(
+                f"{file.name} is {format_bytes(size)}, over the limit of {format_bytes(limit)}."
+            )
         with file.open("rb") as stream:
             if not stream.peek(2).startswith(_GZIP_MAGIC):
                 return stream.read()
+            limit = min(limit, DEFAULT_LIMIT)
             content = gzip.GzipFile(fileobj=stream).read(limit + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ExplorerError(f"{file.name} is a damaged gzip file: {error}.") from None

@@ -47,7 +47,9 @@ def _pairs(names: list[str], signature: Signature) -> list[tuple[str, Parameter 
     declared = [parameter.name for parameter in signature.parameters]
     if set(declared) == set(names):
         return [(parameter.name, parameter) for parameter in signature.parameters]
-    is_misplaced = any(name in declared and name != other for name, other in zip(names, declared, strict=False))
+    is_misplaced = any(
+        name in declared and name != other for name, other in zip(names, declared, strict=False)
+    )
     if len(names) != len(declared) or is_misplaced:
         raise ExplorerError(
             f"{signature.name} takes ({', '.join(declared)}), but arguments has ({', '.join(names)}). "
@@ -63,7 +65,9 @@ def _array(name: str, value: np.ndarray, parameter: Parameter | None) -> np.ndar
         checks.refuse(f"arguments[{name!r}]", value, "an array of numbers that is not empty")
     if parameter and parameter.dtype:
         if not parameter.is_pointer:
-            raise ExplorerError(f"arguments[{name!r}] is an array, but the kernel takes `{parameter.declared}`.")
+            raise ExplorerError(
+                f"arguments[{name!r}] is an array, but the kernel takes `{parameter.declared}`."
+            )
         if not _reads_as(value.dtype, np.dtype(parameter.dtype)):
             raise ExplorerError(
                 f"arguments[{name!r}] holds {value.dtype.name}, but the kernel takes `{parameter.declared}`. "
@@ -96,7 +100,9 @@ def _scalar(name: str, value: Any, parameter: Parameter | None) -> Argument:
     elif isinstance(value, np.generic):
         dtype = value.dtype
     elif parameter:
-        checks.refuse(field, value, f"a NumPy number, such as np.int64({value}), to suit `{parameter.declared}`")
+        checks.refuse(
+            field, value, f"a NumPy number, such as np.int64({value}), to suit `{parameter.declared}`"
+        )
     else:
         dtype = np.dtype({bool: "bool", int: "int32"}.get(type(value), "float32"))
     if dtype.kind == "f":

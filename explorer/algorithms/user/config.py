@@ -78,7 +78,9 @@ def checked_knobs(given: object) -> dict[str, tuple[Any, ...]]:
     return {name: _choices(name, values) for name, values in given.items()}
 
 
-def config_class(kernel: "Kernel", knobs: dict[str, tuple[Any, ...]], helps: dict[str, str]) -> type[KernelConfig]:
+def config_class(
+    kernel: "Kernel", knobs: dict[str, tuple[Any, ...]], helps: dict[str, str]
+) -> type[KernelConfig]:
     fields = [
         (name, Any, knob(choices, helps[name], group="padding" if "pad" in name.lower() else "tiles"))
         for name, choices in knobs.items()

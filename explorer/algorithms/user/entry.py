@@ -45,7 +45,9 @@ class Entry:
         name, bracket, arguments = self.pattern.partition("<")
         arguments = _WORD.sub(lambda word: _literal(knobs.get(word[0], word[0])), arguments)
         constants = tuple((macro, _macro_value(knobs[macro])) for macro in self.macros)
-        return KernelSource(self.file, name + bracket + arguments, constants, self.text, "wgmma." in self.text)
+        return KernelSource(
+            self.file, name + bracket + arguments, constants, self.text, "wgmma." in self.text
+        )
 
     def _template_words(self) -> list[str]:
         return _WORD.findall(self.pattern.partition("<")[2])

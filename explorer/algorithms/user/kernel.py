@@ -101,7 +101,9 @@ class Kernel(Problem):
     def config(self, **values: Any) -> Config:
         """A config with these knobs set. The others take their first legal values."""
         known = list(self._given["knobs"])
-        spelled = {name if name in known else checks.name("knob", name, known): values[name] for name in values}
+        spelled = {
+            name if name in known else checks.name("knob", name, known): values[name] for name in values
+        }
         return self.algorithm(**spelled)
 
     def changed(self, **values: Any) -> Self:

@@ -29,7 +29,9 @@ def _magic_for(shell: Any) -> Any:
 
         name = line.strip() or "source"
         if not name.isidentifier() or keyword.iskeyword(name):
-            raise UsageError(f"%%kernel takes one variable name, not {name!r}. The knobs go in ex.Kernel(...).")
+            raise UsageError(
+                f"%%kernel takes one variable name, not {name!r}. The knobs go in ex.Kernel(...)."
+            )
         # The blank line stands for the %%kernel line, so that the compiler counts lines as the cell does.
         shell.user_ns[name] = CellSource("\n" + cell)
 

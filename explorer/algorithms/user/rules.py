@@ -41,7 +41,8 @@ class Rule:
     def at(self, values: Mapping[str, Any]) -> str:
         """The call as text, with arrays by name alone."""
         shown = (
-            name if isinstance(values[name], np.ndarray) else f"{name}={values[name]!r}" for name in self.names
+            name if isinstance(values[name], np.ndarray) else f"{name}={values[name]!r}"
+            for name in self.names
         )
         return f"({', '.join(shown)})" if self.names else ""
 
@@ -80,5 +81,7 @@ def _asked_for(field: str, function: Any, known: Collection[str]) -> tuple[str, 
     for parameter in parameters:
         is_passable = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if parameter.default is parameter.empty and not (is_passable and parameter.name in known):
-            raise ExplorerError(f"{field} asks for {parameter.name!r}. It can ask by name for: {', '.join(known)}.")
+            raise ExplorerError(
+                f"{field} asks for {parameter.name!r}. It can ask by name for: {', '.join(known)}."
+            )
     return tuple(parameter.name for parameter in parameters if parameter.name in known)

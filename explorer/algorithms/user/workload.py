@@ -34,7 +34,9 @@ class GivenWorkload:
 def given_workload(binding: Binding, reference: Rule | None, tolerance: float | None) -> GivenWorkload:
     arrays = {tensor.name: binding.values[tensor.name] for tensor in binding.tensors}
     outputs = {} if reference is None else _expected(binding, reference, tolerance)
-    digest = hashlib.sha256(repr([(name, want.absolute, want.relative) for name, want in outputs.items()]).encode())
+    digest = hashlib.sha256(
+        repr([(name, want.absolute, want.relative) for name, want in outputs.items()]).encode()
+    )
     for name, array in (*arrays.items(), *((name, want.values) for name, want in outputs.items())):
         digest.update(repr((name, array.dtype.name, array.shape)).encode())
         digest.update(array.data)
@@ -58,7 +60,9 @@ def _expected(binding: Binding, reference: Rule, tolerance: float | None) -> dic
             )
         result = {candidates[0]: result}
     if not result or not set(result) <= set(writable):
-        raise ExplorerError(f"reference returned {list(result)}, but the kernel can write to {list(writable)}.")
+        raise ExplorerError(
+            f"reference returned {list(result)}, but the kernel can write to {list(writable)}."
+        )
     return {name: _one(writable[name], values, tolerance) for name, values in result.items()}
 
 
@@ -71,7 +75,9 @@ def _one(tensor: Tensor, result: Any, tolerance: float | None) -> Expected:
     is_flat = min(values.ndim, len(tensor.shape)) <= 1 and values.size == np.prod(tensor.shape)
     if values.dtype.kind not in "biufc" or not (values.shape == tensor.shape or is_flat):
         found = "None" if result is None else f"{values.dtype} of shape {values.shape}"
-        raise ExplorerError(f"reference returned {found} for {tensor.name!r}, which has shape {tensor.shape}.")
+        raise ExplorerError(
+            f"reference returned {found} for {tensor.name!r}, which has shape {tensor.shape}."
+        )
     values = values.reshape(tensor.shape)
     if tolerance is None:
         tolerance = _TOLERANCES.get(tensor.dtype, 0.0)
