@@ -1,5 +1,6 @@
 """Understand GPU kernels by touching them. `explore()` opens the dashboard."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -40,3 +41,7 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(__all__)
+
+
+if "IPython" in sys.modules:  # a notebook gets the %%kernel magic
+    import_module("explorer.algorithms.user.magic").register()

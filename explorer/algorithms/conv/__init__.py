@@ -1,0 +1,1 @@
+"""Direct int8 convolutions."""

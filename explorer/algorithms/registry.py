@@ -1,0 +1,49 @@
+"""The shipped algorithms. Adding one takes its module, its CUDA file and a line here."""
+
+from importlib import import_module
+
+from explorer import checks
+from explorer.core.config import Config
+from explorer.core.problem import Problem
+from explorer.errors import ExplorerError, UnsupportedProblemError
+from explorer.hardware.device import Device
+
+# In order of preference: the first that takes a problem is its default.
+_MODULES = {
+    "Imma": "conv.imma",
+    "Wgmma": "conv.wgmma",
+    "Dp4a": "conv.dp4a",
+    "Im2col": "im2col.config",
+    "ReshapedGemm": "gemm.config",
+    "StagedElementwise": "elementwise.config",
+}
+NAMES = tuple(_MODULES)
+
+
+def algorithm_named(name: str) -> type[Config]:
+    name = checks.name("algorithm", name, NAMES)
+    return getattr(import_module(f"explorer.algorithms.{_MODULES[name]}"), name)
+
+
+def algorithms_for(problem: Problem) -> list[type[Config]]:
+    """Those that solve this kind of problem. Each may still refuse its shape or the device."""
+    if not isinstance(problem, Problem):
+        raise ExplorerError(f"The problem must be a Conv, Gemm, Elementwise or Kernel, not {problem!r:.80}.")
+    if own := getattr(problem, "algorithm", None):  # a user's kernel brings its own
+        return [own]
+    found = []
+    for name in NAMES:  # TEMPORARY while modules are being written
+        try:
+            found.append(algorithm_named(name))
+        except ImportError:
+            continue
+    return [algorithm for algorithm in found if isinstance(problem, algorithm.problem_type)]
+
+
+def default_config(problem: Problem, device: Device) -> Config:
+    reasons = []
+    for algorithm in algorithms_for(problem):
+        if not (reason := algorithm.refusal(problem, device)):
+            return algorithm()
+        reasons.append(reason)
+    raise UnsupportedProblemError(" ".join(dict.fromkeys(reasons)))
