@@ -1,0 +1,1 @@
+"""Reshaped GEMM: the packing, image rules and heuristics of Arm Compute Library, and a tuned form."""

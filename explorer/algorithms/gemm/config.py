@@ -1,0 +1,93 @@
+"""ReshapedGemm: the knobs of Arm Compute Library's GEMM, and those of the form tuned for NVIDIA GPUs."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self, cast
+
+from explorer import checks
+from explorer.algorithms.gemm import accesses, defaults, tuning
+from explorer.algorithms.gemm.packing import REVISIONS
+from explorer.algorithms.gemm.plan import plan_gemm
+from explorer.algorithms.gemm.rules import TILE_SIZES, VARIANTS
+from explorer.algorithms.gemm.settings import Settings
+from explorer.algorithms.gemm.workload import GemmWorkload
+from explorer.core.access import Access
+from explorer.core.config import Config, Space
+from explorer.core.gemm import Gemm
+from explorer.core.knobs import FLAG, knob
+from explorer.core.plan import Plan
+from explorer.core.problem import Problem
+from explorer.hardware.device import Device
+
+_GROUPS = (1, 2, 4, 8, 12, 16, 24, 32)
+_THREADS = (1, 2, 4, 8, 16, 32, 64)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReshapedGemm(Config):
+    """A thread sums an m0 × n0 tile, k0 values of k at a time, from matrices that were packed for it.
+
+    With `staged=False` each thread reads global memory for itself, as on Mali. With `staged=True` a block
+    of v0 × h0 threads shares its operands through shared memory.
+    """
+
+    title: ClassVar[str] = "Reshaped GEMM"
+    problem_type: ClassVar[type[Problem]] = Gemm
+
+    staged: bool | None = knob(FLAG, "Pipeline the panels through shared memory. Off is Arm's own form.")
+    m0: int | None = knob(range(1, 9), "Rows of a thread's tile.")
+    n0: int | None = knob(TILE_SIZES, "Columns of a thread's tile.")
+    k0: int | None = knob(TILE_SIZES, "Values of k that a thread takes per step.")
+    v0: int | None = knob(
+        _GROUPS, "Tiles of A per packed row. Staged: threads down a block.", limits=(1, checks.LARGEST_INT32)
+    )
+    h0: int | None = knob(
+        _GROUPS,
+        "Tiles of B per packed row. Staged: threads across a block.",
+        limits=(0, checks.LARGEST_INT32),
+    )
+    stages: int | None = knob((2, 3, 4, 5), "Steps that shared memory holds at once.")
+    split_k: int | None = knob((1, 2, 4, 8), "Teams of warps in a block that share out each step's k.")
+    threads_x: int | None = knob(_THREADS, "Threads across a block, along n.", limits=(1, 1024))
+    threads_y: int | None = knob(_THREADS, "Threads down a block, along m.", limits=(1, 1024))
+    image: bool = knob(
+        FLAG, "Read packed B through a 2D texture, whose rows are padded.", default=False, group="padding"
+    )
+    revision: str = knob(
+        REVISIONS, "Which release's clamping, padding and image checks.", default="2025", group="padding"
+    )
+    variant: str | None = knob(VARIANTS, "Pack nothing, only B, or both A and B.", group="layout")
+    rhs_constant: bool = knob(FLAG, "B is weights, so pack it once beforehand.", default=True, group="layout")
+    lhs_interleave: bool | None = knob(FLAG, "Deal out the runs of A's v0 tiles in turn.", group="layout")
+    rhs_interleave: bool | None = knob(FLAG, "Deal out the runs of B's h0 tiles in turn.", group="layout")
+    lhs_transpose: bool | None = knob(FLAG, "Store each tile of A column by column.", group="layout")
+    rhs_transpose: bool | None = knob(FLAG, "Store each tile of B column by column.", group="layout")
+
+    def resolve(self, problem: Gemm, device: Device) -> Self:
+        return self.with_defaults(**defaults.automatic_values(self.as_dict(), problem, device))
+
+    def plan(self, problem: Gemm, device: Device) -> Plan:
+        return plan_gemm(cast(Settings, self), problem, device)
+
+    @classmethod
+    def workload(cls, problem: Gemm) -> GemmWorkload:
+        return GemmWorkload(problem)
+
+    @classmethod
+    def search_space(cls, problem: Gemm, device: Device) -> Space:
+        if device.capability is None:
+            return {"m0": (2, 4, 8), "n0": (2, 4, 8), "k0": (2, 4, 8)}
+        return tuning.search_space(problem, device)
+
+    def accesses(self, problem: Gemm, device: Device) -> tuple[Access, ...]:
+        return accesses.main_accesses(cast(Settings, self), problem, device)
+
+    def idle_knobs(self, problem: Gemm) -> tuple[str, ...]:
+        idle = ["threads_x", "threads_y"] if self.staged else ["stages", "split_k"]
+        if self.variant != "reshaped":
+            idle += ["lhs_interleave", "lhs_transpose", *(() if self.staged else ("v0",))]
+        if self.variant == "native":
+            idle += ["h0", "rhs_interleave", "rhs_transpose", "revision"]
+        return tuple(idle)
+
+    def shared_memory_knobs(self) -> tuple[str, ...]:
+        return ("stages", "split_k", "k0", "v0", "h0")
