@@ -39,6 +39,5 @@ def hand_over(command: Sequence[str], environment: Mapping[str, str]) -> int:
     sys.stdout.flush()
     if sys.platform != "win32":
         os.execve(command[0], list(command), environment)
-    else:  # there exec returns to the shell at once, so wait instead
-        signal.signal(signal.SIGINT, lambda *_: None)
-        return subprocess.call(command, env=environment)
+    signal.signal(signal.SIGINT, lambda *_: None)  # on Windows exec would return to the shell at once
+    return subprocess.call(command, env=environment)
