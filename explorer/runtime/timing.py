@@ -53,11 +53,11 @@ def time_calls(
 ) -> Reading:
     """`frames[i]` makes one whole call on frame i. `first` is how long a lone call took, if one was made."""
     with session.time_limit():
-        if first > max(_LONG_CALL, rough_above):
-            return Reading(first, 0.0, is_rough=True)
-        estimate = first
-        if first < _VERY_LONG_CALL:  # a kernel's first launch may include its loading
-            estimate = session.gpu.run(frames[-1])
+        # A kernel's first launch may include its loading, which matters unless calls are long anyway.
+        trusts_first = first > _VERY_LONG_CALL or _LONG_CALL < rough_above < first
+        estimate = first if trusts_first else session.gpu.run(frames[-1])
+        if estimate > max(_LONG_CALL, rough_above):
+            return Reading(estimate, 0.0, is_rough=True)
         reading = _replay(session, frames, estimate, estimate - _LAUNCH_LATENCY > rough_above)
         if reading.is_rough and reading.microseconds <= rough_above:
             return _replay(session, frames, reading.microseconds, False)

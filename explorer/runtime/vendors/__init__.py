@@ -1,0 +1,1 @@
+"""Vendor libraries on the same data, under the same check and the same stopwatch as our kernels."""

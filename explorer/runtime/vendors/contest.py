@@ -1,0 +1,107 @@
+"""Try every way that one of a library's interfaces offers, so that one that fails loses none of the others."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from explorer.core.report import Cache, Peer
+from explorer.core.workload import Workload
+from explorer.errors import RunError
+from explorer.runtime.buffers import Footprint
+from explorer.runtime.references import Reference
+from explorer.runtime.session import Session, describe
+from explorer.runtime.trial import Trial
+from explorer.runtime.worker import Worker
+
+if TYPE_CHECKING:
+    from explorer.runtime.gpu import Addresses, Call
+
+_TIMEOUT_SECONDS = 90.0  # a library's first call loads hundreds of megabytes
+
+
+@dataclass(frozen=True)
+class Contender:
+    """The library's workspace is the footprint's persistent memory, so it is not rotated out of L2."""
+
+    reference: Reference
+    footprint: Footprint
+    bind: Callable[["Addresses"], "Call"]
+
+
+Ways = dict[str, Callable[[], Contender]]
+
+
+class Interface(ABC):
+    """Hashable and picklable: it is made in the notebook's process and used in the worker."""
+
+    library: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def detail(self) -> str: ...
+
+    @abstractmethod
+    def ways(self, session: Session, reference: Reference) -> Ways:
+        """Algorithms or plans by name, always in the same order. Building one may be slow, or fail."""
+
+
+@dataclass(frozen=True)
+class Rejection:
+    name: str
+    detail: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.detail}): {self.reason.rstrip('.')}."
+
+
+def contest(worker: Worker, interface: Interface, workload: Workload, cache: Cache) -> list[Peer | Rejection]:
+    """One outcome for each way. If one takes the worker with it, a fresh worker goes on from the next."""
+    names: list[str] = []
+    outcomes: list[Peer | Rejection] = []
+
+    def note(item: list[str] | Peer | Rejection) -> None:
+        if isinstance(item, list):
+            names[:] = item
+        else:
+            outcomes.append(item)
+
+    while True:
+        names.clear()
+        try:
+            worker.call(
+                _try_ways, interface, cache, len(outcomes), workload=workload, timeout=_TIMEOUT_SECONDS, on_item=note
+            )
+            return outcomes or [Rejection(interface.library, interface.detail, "it offers no way to run this")]
+        except RunError as error:
+            way = names[len(outcomes)] if len(outcomes) < len(names) else ""
+            outcomes.append(Rejection(interface.library, _detail(interface, way), str(error)))
+            if len(outcomes) >= len(names):
+                return outcomes
+
+
+def _try_ways(
+    session: Session, reference: Reference, interface: Interface, cache: Cache, first: int
+) -> Iterator[list[str] | Peer | Rejection]:
+    ways = interface.ways(session, reference)
+    yield list(ways)
+    for way, build in list(ways.items())[first:]:
+        detail = _detail(interface, way)
+        try:
+            yield _time(session, build(), interface.library, detail, cache)
+        except Exception as error:
+            if session.has_faulted():
+                raise
+            yield Rejection(interface.library, detail, describe(error))
+
+
+def _time(session: Session, contender: Contender, name: str, detail: str, cache: Cache) -> Peer:
+    trial = Trial(session, contender.reference, contender.footprint, cache)
+    calls = [[contender.bind(addresses)] for addresses in trial.frames]
+    trial.check((), calls[0])
+    return Peer(name=name, detail=detail, timing=trial.time(calls), workspace_bytes=contender.footprint.persistent_bytes)
+
+
+def _detail(interface: Interface, way: str) -> str:
+    return ", ".join(filter(None, (interface.detail, way)))
