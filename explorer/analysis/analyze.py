@@ -147,7 +147,11 @@ def with_recording(predicted: Report) -> Report:
         doubts += (
             f"When this was recorded, {then} gave it {registers} registers rather than {ours.registers}.",
         )
-    timing = replace(recorded_timing(run.microseconds, run.spread, recording), doubts=doubts)
+    timing = replace(
+        recorded_timing(run.microseconds, run.spread, recording),
+        doubts=doubts,
+        cache="warm" if run.warm else "cold",
+    )
     stage_timings = [
         recorded_timing(time, 0.0, recording) if time else None for time in run.stage_microseconds
     ]

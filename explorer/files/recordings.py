@@ -38,6 +38,7 @@ class Run:
     spread: float
     kernels: list[list[int]]  # for each stage: registers, static shared, spill and stack bytes
     stage_microseconds: list[float | None] = field(default_factory=list)
+    warm: bool = False  # too small to be timed cold
     doubts: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

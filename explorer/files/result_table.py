@@ -15,7 +15,7 @@ class Row:
     spread: float = 0.0  # microseconds between the slowest and the fastest repeat
     source: Source | None = None
     error: str | None = None
-    status: str = ""  # "ok"; "illegal" if it breaks a rule; "failed" if compiling, checking or running did
+    status: str = ""  # "ok"; "illegal" if it breaks a rule; "failed" to compile, check or run; or "untimed"
     gpu: str = ""  # where the time was taken, or what it was predicted for
     throughput: float | None = None  # per second, in the problem's unit
     predicted: float | None = None  # the model's microseconds, also beside a real time
@@ -27,10 +27,12 @@ class Row:
     resources_source: Source | None = None  # of the four figures above
     workspace_bytes: int | None = None
     persistent_bytes: int | None = None
+    warm: bool = False  # the data stayed in L2: by choice, or because there was too little of it
     checked: bool = False
     doubts: tuple[str, ...] = ()
     stage_microseconds: tuple[float | None, ...] = ()
     config: dict[str, Any] | None = None  # fully resolved, since automatic choices may change with a release
+    plan: str | None = None  # a fingerprint of the kernels and launches
     metrics: dict[str, Any] | None = None  # whatever else another tool stored
 
     def __post_init__(self) -> None:

@@ -1,0 +1,122 @@
+"""Our results format: a header, then one JSON row a line, so that a kill loses no finished row."""
+
+import json
+import math
+from dataclasses import fields
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from explorer.errors import ExplorerError
+from explorer.files.formats import header, json_line, parse_lines
+from explorer.files.reading import PathLike, as_path, read_text
+from explorer.files.result_table import ResultTable, Row
+from explorer.files.spreadsheet import write_text
+
+FORMAT, VERSION = "tile-explorer results", 1
+_FIELDS = tuple((field.name, field.default) for field in fields(Row))
+_SOURCES = ("measured", "recorded", "predicted")
+_NUMBERS = ("throughput", "predicted", "occupancy", "registers", "workspace_bytes", "persistent_bytes")
+_PLAIN = (int, float, str, bool, type(None))
+
+
+def is_ours(text: str) -> bool:
+    try:
+        first = json.loads(text.partition("\n")[0]) if FORMAT in text[:200] else None
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(first, dict) and first.get("format") == FORMAT
+
+
+def parse_results(text: str, path: PathLike) -> ResultTable:
+    """A later row replaces an earlier one of the same parameters and GPU."""
+    first, *entries = parse_lines(text, FORMAT, VERSION, str(path))
+    metadata = {name: value for name, value in first.items() if name not in ("format", "version")}
+    rows = {}
+    for number, entry in enumerate(entries, 2):
+        try:
+            if "metadata" in entry:
+                metadata |= entry["metadata"]
+            else:
+                row = _row(entry)
+                rows[row.gpu, *row.parameters.items()] = row
+        except (TypeError, ValueError, AttributeError) as error:
+            raise ExplorerError(f"Line {number:,} of {path} is not a row of results: {error}.") from None
+    return ResultTable(metadata, list(rows.values()))
+
+
+def write_results(table: ResultTable, path: PathLike) -> Path:
+    lines = [json_line(header(FORMAT, VERSION) | table.metadata), *map(_line, table.rows)]
+    return write_text(path, "".join(lines))
+
+
+class Journal:
+    """A results file that is open for more rows. Each is handed to the system as it is added."""
+
+    def __init__(self, path: PathLike, metadata: dict[str, Any]) -> None:
+        self.path = as_path(path)
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("a+b")
+        except OSError as error:
+            raise ExplorerError(f"Cannot write {self.path}: {error.strerror}.") from None
+        self._file.seek(0)
+        whole_lines = self._file.read().rfind(b"\n") + 1
+        self._file.truncate(whole_lines)  # a row that a kill cut short would spoil the next
+        if whole_lines:
+            self.update(metadata)
+        else:
+            self._write(json_line(header(FORMAT, VERSION) | metadata))
+
+    def add(self, row: Row) -> None:
+        self._write(_line(row))
+
+    def update(self, metadata: dict[str, Any]) -> None:
+        self._write(json_line({"metadata": metadata}))
+
+    def _write(self, line: str) -> None:
+        self._file.write(line.encode())
+        self._file.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._file.close()
+
+
+def earlier_results(path: PathLike) -> ResultTable | None:
+    """What a file holds that a sweep is about to add to. Any other kind of file is refused, and left alone."""
+    file = as_path(path)
+    if not file.exists() or (file.is_file() and file.stat().st_size == 0):
+        return None
+    text = read_text(file)
+    with file.open("rb") as stream:
+        is_plain = stream.read(1) == b"{"
+    if not (is_plain and is_ours(text)):
+        raise ExplorerError(f"{file} exists and is not a plain {FORMAT} file. Choose another path.")
+    return parse_results(text[: text.rfind("\n") + 1] or text, file)
+
+
+def as_tuples(value: Any) -> Any:
+    """JSON has no tuples, and a parameter's value must be hashable."""
+    return tuple(map(as_tuples, value)) if isinstance(value, list | tuple) else value
+
+
+def _line(row: Row) -> str:
+    return json_line({name: getattr(row, name) for name, default in _FIELDS if getattr(row, name) != default})
+
+
+def _row(entry: dict[str, Any]) -> Row:
+    row = Row(**entry)
+    for name, value in row.parameters.items():
+        if type(value) not in _PLAIN:
+            row.parameters[name] = as_tuples(value)
+    if row.microseconds is not None and not (0 < row.microseconds < math.inf and row.source in _SOURCES):
+        raise ValueError(f"a time must be above 0 and have a source, one of {', '.join(_SOURCES)}")
+    if not 0 <= row.spread < math.inf or not all(0 <= entry.get(name, 0) < math.inf for name in _NUMBERS):
+        raise ValueError("its figures must be finite, and 0 or more")
+    if row.source == "measured":  # it was, but not just now
+        row.source = "recorded"
+    row.doubts, row.stage_microseconds = tuple(row.doubts), tuple(row.stage_microseconds)
+    return row
