@@ -18,7 +18,7 @@ Case = tuple[Problem, Config]
 
 
 def assert_correct(execute: Execute, problem: Problem, config: Config, device: Device) -> Execution:
-    """Run on the algorithm's workload with `emulate` or `worker().execute`, and compare with its reference."""
+    """Run the algorithm's workload with `emulate` or `worker().execute`, and compare with its reference."""
     config, plan = make_plan(problem, config, device)
     workload = config.workload(problem)
     inputs = workload.inputs()

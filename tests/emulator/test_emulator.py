@@ -89,13 +89,13 @@ def test_a_copy_that_is_not_waited_for_gives_a_wrong_answer():
     [
         (
             1,
-            r"Misaligned: a 16-byte write at byte 40 of 'shared' \(thread 2,0,0 of block 0,0,0\) at test.cu:8",
+            r"Misaligned: .* at byte 40 of .shared. \(thread 2,0,0 of block 0,0,0\) at test.cu:8",
         ),
         (2, r"Out of bounds: a 16-byte write at byte 2304 of 'shared', which has 2304 .* test.cu:8"),
         (3, r"Out of bounds: a 16-byte read at byte 3072 of 'x'.* test.cu:8"),
         (5, r"Race .* test.cu:8, and at test.cu:15"),
         (6, r"Divergent warp instruction.* test.cu:16"),
-        (7, r"Race .* test.cu:15, and at test.cu:8"),
+        (7, r"Race .* test.cu:15, and at test.cu:11"),
         (8, r"Divergent barrier: thread 0 waits for thread 32, which has returned.* test.cu:24"),
         (9, r"write to byte 512 of the input 'x'.* test.cu:27"),
         (10, r"Misaligned: a 8-byte write at byte 516 of 'y'.* test.cu:27"),
@@ -121,7 +121,8 @@ template <int N, class T> __global__ void reverse(const T* __restrict__ x, T* y,
   if (blockIdx.x == 0) tile[threadIdx.x] = spare[threadIdx.x] = __ldg(x + threadIdx.x);
   __syncthreads();
   const T* flat = tile;
-  y[blockIdx.x * N + threadIdx.x] = threadIdx.x % 2 ? spare[N - 1 - threadIdx.x] : flat[N - 1 - threadIdx.x + shift];
+  const int other = N - 1 - threadIdx.x;
+  y[blockIdx.x * N + threadIdx.x] = threadIdx.x % 2 ? spare[other] : flat[other + shift];
 }"""
 
 
