@@ -2,7 +2,8 @@
 //
 // A copy has two halves, with a step's arithmetic between them to hide the trip to memory. With
 // cp.async, `start` does all the work. Without it (sm_75, float16, an image), `start` loads into
-// registers and `finish` stores them. Only k from `lowest` up is read; the rest becomes zero.
+// registers and `finish` stores them. The first `missing` values of k become zero, and so
+// does the whole of a step that does not `exist`. Nothing is read for those.
 //
 // Constants: THREADS, STEP_K.
 #pragma once
@@ -29,11 +30,11 @@ struct PanelCopy {
   static DEVICE int place(int turn) { return 4 * (turn * THREADS + int(threadIdx.x)); }
   static DEVICE bool takes_part(int turn) { return 4 * (turn + 1) * THREADS <= ELEMENTS || place(turn) < ELEMENTS; }
 
-  DEVICE void start(float* stage, int lowest) {
+  DEVICE void start(float* stage, bool exists, int missing) {
 #pragma unroll
     for (int turn = 0; turn < TURNS; ++turn) {
       if (!takes_part(turn)) continue;
-      const bool valid = lowest <= 0 || place(turn) >= lowest * WIDTH;
+      const bool valid = exists && (missing == 0 || place(turn) >= missing * WIDTH);
       const int ahead = 4 * turn * THREADS;
       if constexpr (ASYNC) {
         copy_async<16>(stage + place(turn), from + ahead, valid);
@@ -80,18 +81,21 @@ struct TransposingCopy {
 
   static DEVICE int lane_k() { return threadIdx.x % LANES_K; }
   static DEVICE int row(int turn) { return turn * ROWS_AT_ONCE + threadIdx.x / LANES_K; }
-  static DEVICE int place(int turn, int k) { return (k + lane_k()) * PITCH + row(turn); }
+  static DEVICE float* place(float* stage, int turn, int k) {
+    float* first = stage + (lane_k() * PITCH + row(0));
+    return first + (k * PITCH + turn * ROWS_AT_ONCE);  // a constant, which the instruction can hold
+  }
   static DEVICE bool takes_part(int turn) { return (turn + 1) * ROWS_AT_ONCE <= WIDTH || row(turn) < WIDTH; }
 
-  DEVICE void start(float* stage, int lowest) {
+  DEVICE void start(float* stage, bool exists, int missing) {
 #pragma unroll
     for (int turn = 0; turn < TURNS; ++turn) {
       if (!takes_part(turn)) continue;
 #pragma unroll
       for (int k = 0; k < STEP_K; k += LANES_K) {
-        const bool valid = lowest <= 0 || k + lane_k() >= lowest;
+        const bool valid = exists && (missing == 0 || k + lane_k() >= missing);
         if constexpr (ASYNC) {
-          copy_async<4>(stage + place(turn, k), from[turn] + k, valid);
+          copy_async<4>(place(stage, turn, k), from[turn] + k, valid);
         } else {
           held[turn][k / LANES_K] = valid ? to_float(from[turn][k]) : 0.0f;
         }
@@ -105,7 +109,7 @@ struct TransposingCopy {
     for (int turn = 0; turn < TURNS; ++turn) {
 #pragma unroll
       for (int k = 0; k < STEP_K; k += LANES_K) {
-        if (!ASYNC && takes_part(turn)) stage[place(turn, k)] = held[turn][k / LANES_K];
+        if (!ASYNC && takes_part(turn)) *place(stage, turn, k) = held[turn][k / LANES_K];
       }
     }
   }

@@ -14,12 +14,23 @@
 // the end. That gives an SM enough warps when the output has few tiles.
 //
 // Constants: M0, N0, K0, BLOCK_M, BLOCK_N, STEP_K, SPLIT_K, STAGES, THREADS, MIN_BLOCKS, LANES_M,
-// LANES_N, A_PITCH, B_OFFSET, BAND, LHS_PACKED, LHS_ASYNC, RHS_ASYNC, IMAGE.
+// LANES_N, A_PITCH, STAGE_BYTES, BAND, LHS_PACKED, LHS_ASYNC, RHS_ASYNC, IMAGE.
 #include "gemm_copies.cuh"
 
 constexpr int WARP_M = LANES_M * M0, WARP_N = LANES_N * N0;
 constexpr int WARPS_M = BLOCK_M / WARP_M, WARPS_N = BLOCK_N / WARP_N;
-constexpr int A_STAGE = STEP_K * A_PITCH, B_STAGE = STEP_K * BLOCK_N;
+constexpr bool ANY_ASYNC = LHS_ASYNC || RHS_ASYNC;
+
+// Shared memory is a ring of STAGES stages, each one step of A and then one of B.
+DEVICE float* a_of(int stage_offset) { return reinterpret_cast<float*>(dynamic_shared() + stage_offset); }
+DEVICE float* b_of(int stage_offset) { return a_of(stage_offset) + STEP_K * A_PITCH; }
+
+// A barrier, before which each thread sees all but its newest PENDING steps arrive.
+template <int PENDING>
+DEVICE void meet_with_copies_pending() {
+  if constexpr (ANY_ASYNC) wait_for_copies<PENDING>();
+  __syncthreads();
+}
 
 // A thread's part of the block's tile. Its rows and columns come in runs of four, spread across the
 // warp's tile, so that the lanes' 16-byte loads lie side by side and meet no bank conflict.
@@ -45,12 +56,13 @@ struct Seat {
 struct Operands {
   float a[M0], b[N0];
 
-  DEVICE void load(const float* a_stage, const float* b_stage, const Seat& seat, int k) {
-    k += seat.team * K0;
+  DEVICE void load(int stage, const Seat& seat, int k) {
+    const float* a_first = a_of(stage) + (seat.team * K0 * A_PITCH + seat.first_row);
+    const float* b_first = b_of(stage) + (seat.team * K0 * BLOCK_N + seat.first_column);
 #pragma unroll
-    for (int i = 0; i < M0; i += 4) load_run<4>(a + i, a_stage + k * A_PITCH + seat.row(i));
+    for (int i = 0; i < M0; i += 4) load_run<4>(a + i, a_first + (k * A_PITCH + i * LANES_M));
 #pragma unroll
-    for (int j = 0; j < N0; j += 4) load_run<4>(b + j, b_stage + k * BLOCK_N + seat.column(j));
+    for (int j = 0; j < N0; j += 4) load_run<4>(b + j, b_first + (k * BLOCK_N + j * LANES_N));
   }
 };
 
@@ -67,7 +79,7 @@ DEVICE void find_panels(const Product& product, int& panel_m, int& panel_n) {
 DEVICE void write_tile(const RegisterTile<M0, N0>& tile, const Seat& seat, int first_row, int first_column,
                        const Element* c, Element* output, const Product& product) {
   float* partial = reinterpret_cast<float*>(dynamic_shared());  // [SPLIT_K][BLOCK_M][BLOCK_N], over the stages
-  if constexpr (SPLIT_K > 1) __syncthreads();
+  if constexpr (SPLIT_K > 1) meet_with_copies_pending<0>();
 #pragma unroll
   for (int i = 0; i < M0; ++i) {
 #pragma unroll
@@ -103,8 +115,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
 gemm_staged(const Element* __restrict__ a, const Element* __restrict__ b, TextureHandle image,
             const Element* __restrict__ c, Element* __restrict__ output, Product product, PackedSize a_size,
             PackedSize b_size) {
-  float* a_stages = reinterpret_cast<float*>(dynamic_shared());
-  float* b_stages = reinterpret_cast<float*>(dynamic_shared() + B_OFFSET);
   const Seat seat;
   int panel_m, panel_n;
   find_panels(product, panel_m, panel_n);
@@ -119,48 +129,41 @@ gemm_staged(const Element* __restrict__ a, const Element* __restrict__ b, Textur
 #endif
   PanelCopy<BLOCK_N, RHS_ASYNC, IMAGE> b_copy(b, image, b_size, panel_n, -missing);
 
-  const auto start_copies = [&](int step, int stage, int lowest) {
-    if (step < steps) {
-      a_copy.start(a_stages + stage * A_STAGE, lowest);
-      b_copy.start(b_stages + stage * B_STAGE, lowest);
-    }
-    if constexpr (LHS_ASYNC || RHS_ASYNC) commit_copies();  // even an empty group, to keep the count
+  // Steps past the end are copied too, as zeros, so that the main loop is one stretch with no branch.
+  const auto start_copies = [&](int stage, bool exists, int missing_k) {
+    a_copy.start(a_of(stage), exists, missing_k);
+    b_copy.start(b_of(stage), exists, missing_k);
+    if constexpr (ANY_ASYNC) commit_copies();
   };
-  const auto finish_copies = [&](int step, int stage) {
-    if (step < steps) {
-      a_copy.finish(a_stages + stage * A_STAGE);
-      b_copy.finish(b_stages + stage * B_STAGE);
-    }
-  };
-  const auto wait_for_next_stage = [] {
-    if constexpr (LHS_ASYNC || RHS_ASYNC) wait_for_copies<STAGES - 2>();
-    __syncthreads();
+  const auto finish_copies = [&](int stage) {
+    a_copy.finish(a_of(stage));
+    b_copy.finish(b_of(stage));
   };
 
 #pragma unroll
   for (int step = 0; step < STAGES - 1; ++step) {
-    start_copies(step, step, step == 0 ? missing : 0);
-    finish_copies(step, step);
+    start_copies(step * STAGE_BYTES, step < steps, step == 0 ? missing : 0);
+    finish_copies(step * STAGE_BYTES);
   }
-  wait_for_next_stage();
+  meet_with_copies_pending<STAGES - 2>();
 
   RegisterTile<M0, N0> tile;
   Operands operands[2];  // one set is multiplied while the other loads
-  operands[0].load(a_stages, b_stages, seat, 0);
-  int reading = 0, writing = STAGES - 1;
+  int reading = 0, writing = (STAGES - 1) * STAGE_BYTES;
+  operands[0].load(reading, seat, 0);
 #pragma unroll 1
-  for (int step = 0; step < steps; ++step) {
-    start_copies(step + STAGES - 1, writing, 0);
+  for (int steps_left = steps; steps_left > 0; --steps_left) {
+    start_copies(writing, steps_left >= STAGES, 0);
 #pragma unroll
     for (int k = 0; k < K0; ++k) {
       if (k == K0 - 1) {
         // The last operands of this stage are in registers, so one barrier both frees it and opens the next.
-        finish_copies(step + STAGES - 1, writing);
-        wait_for_next_stage();
+        finish_copies(writing);
+        meet_with_copies_pending<STAGES - 2>();
         writing = reading;
-        reading = reading + 1 == STAGES ? 0 : reading + 1;
+        reading = reading == (STAGES - 1) * STAGE_BYTES ? 0 : reading + STAGE_BYTES;
       }
-      operands[(k + 1) % 2].load(a_stages + reading * A_STAGE, b_stages + reading * B_STAGE, seat, (k + 1) % K0);
+      operands[(k + 1) % 2].load(reading, seat, (k + 1) % K0);
       tile.add_outer_product(operands[k % 2].a, operands[k % 2].b);
     }
   }

@@ -43,48 +43,42 @@ def _staged(tile: StagedTile, problem: Gemm, a: Operand, b: Operand) -> tuple[Ac
         for lane in range(LANES)
     ]
     stored = seats if tile.split_k == 1 else [divmod(RUN * lane, tile.block_n) for lane in range(LANES)]
-    if tile.lhs_packed:
-        copying_a = _panel_copy(a, tile.block_m, tile.step_k, problem.k, 0)
-    else:
-        copying_a = _transposing_copy(tile, problem, a)
     return (
         Access("Load A from shared memory", SHARED, tuple(row * WORD_BYTES for row, _ in seats), 16),
         Access(
             "Load B from shared memory", SHARED, tuple(tile.a_bytes + x * WORD_BYTES for _, x in seats), 16
         ),
-        *copying_a,
-        *_panel_copy(b, tile.block_n, tile.step_k, problem.k, tile.a_bytes),
+        *(_panel_copy(tile, problem, a, 0) if tile.lhs_packed else _transposing_copy(tile, problem, a)),
+        *_panel_copy(tile, problem, b, tile.a_bytes),
         _store(problem, stored, RUN, a),
     )
 
 
-def _first_whole_step(k: int, step_k: int) -> int:
-    """The k at which it starts. If there is none, that of the short step, which is below zero."""
-    return k % step_k if k >= step_k else k - step_k
+def _first_whole_step(tile: StagedTile, problem: Gemm) -> tuple[int, int]:
+    """Its k and its stage's offset. If no step is whole, those of the short one, whose k is below zero."""
+    k = problem.k % tile.step_k if problem.k >= tile.step_k else problem.k - tile.step_k
+    return k, tile.stage_bytes if k > 0 else 0
 
 
-def _panel_copy(operand: Operand, width: int, step_k: int, k: int, shared_offset: int) -> list[Access]:
+def _panel_copy(tile: StagedTile, problem: Gemm, operand: Operand, shared_offset: int) -> list[Access]:
     assert operand.packing
-    start = _first_whole_step(k, step_k) * width
-    stage = 1 if start > 0 else 0
-    places = [RUN * lane if RUN * lane < step_k * width else None for lane in range(LANES)]
-    base, size, name = operand.pointer.offset, operand.element_bytes, operand.packing.matrix
-    reads = tuple(None if at is None or start + at < 0 else base + (start + at) * size for at in places)
-    writes = tuple(
-        None if at is None else shared_offset + (stage * step_k * width + at) * WORD_BYTES for at in places
-    )
-    return _copy(f"packed {name}", operand, reads, RUN * size, writes, RUN * WORD_BYTES)
+    width, size = operand.packing.x0 * operand.packing.group, operand.element_bytes
+    k, stage = _first_whole_step(tile, problem)
+    places = [RUN * lane if RUN * lane < tile.step_k * width else None for lane in range(LANES)]
+    first = operand.pointer.offset + k * width * size
+    reads = tuple(None if at is None or k * width + at < 0 else first + at * size for at in places)
+    writes = tuple(None if at is None else stage + shared_offset + at * WORD_BYTES for at in places)
+    return _copy(f"packed {operand.packing.matrix}", operand, reads, RUN * size, writes, RUN * WORD_BYTES)
 
 
 def _transposing_copy(tile: StagedTile, problem: Gemm, a: Operand) -> list[Access]:
-    start = _first_whole_step(problem.k, tile.step_k)
-    stage = 1 if start > 0 else 0
+    start, stage = _first_whole_step(tile, problem)
     places = [divmod(lane, tile.lanes_k) for lane in range(LANES)]
     reads = tuple(
         (min(row, problem.m - 1) * problem.k + start + k) * a.element_bytes if start + k >= 0 else None
         for row, k in places
     )
-    writes = tuple(((stage * tile.step_k + k) * tile.a_pitch + row) * WORD_BYTES for row, k in places)
+    writes = tuple(stage + (k * tile.a_pitch + row) * WORD_BYTES for row, k in places)
     return _copy("A", a, reads, a.element_bytes, writes, WORD_BYTES)
 
 

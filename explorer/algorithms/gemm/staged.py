@@ -33,7 +33,7 @@ def multiply_stage(
         lanes_m=tile.lanes[0],
         lanes_n=tile.lanes[1],
         a_pitch=tile.a_pitch,
-        b_offset=tile.a_bytes,
+        stage_bytes=tile.stage_bytes,
         band=BAND,
         lhs_packed=tile.lhs_packed,
         lhs_async=tile.can_copy_async,

@@ -72,7 +72,12 @@ class StagedTile:
 
     @property
     def a_bytes(self) -> int:
-        return self.stages * self.step_k * self.a_pitch * WORD_BYTES
+        """Of one stage, where B follows them."""
+        return self.step_k * self.a_pitch * WORD_BYTES
+
+    @property
+    def stage_bytes(self) -> int:
+        return self.a_bytes + self.step_k * self.block_n * WORD_BYTES
 
     @property
     def shared(self) -> tuple[tuple[str, int], ...]:
