@@ -38,6 +38,7 @@ class Work:
     pipe: Pipe | None = None  # None if it only moves data
     useful_operations: int = 0
     issued_operations: int = 0  # with the padding of tiles and channels
+    skipped_operations: int = 0  # issued ones that fall on an image's padding and never run
     dram_bytes: float  # each distinct byte once
     l2_bytes: float = 0  # requested of L2, in whole 32-byte sectors
     shared_wavefronts: float = 0  # 128-byte passes through shared memory or L1, replays included
