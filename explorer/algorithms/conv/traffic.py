@@ -1,0 +1,156 @@
+"""The addresses of a dp4a or IMMA block's first warp, and the Work that follows from them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from explorer.algorithms.conv.surroundings import Surroundings
+from explorer.algorithms.conv.tiles import BlockTile
+from explorer.core.access import SHARED, Access
+from explorer.core.conv import Conv
+from explorer.core.plan import Work
+from explorer.hardware.banks import LANES, SECTOR_BYTES, wavefronts
+from explorer.hardware.device import Pipe
+from explorer.units import ceil_div
+
+_INSTRUCTIONS_PER_COPY = 6
+_INSTRUCTIONS_PER_OUTPUT = 5
+_INSTRUCTIONS_PER_STEP = 35
+_INSTRUCTIONS_TO_START = 250
+_LINE_BYTES = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarpStep:
+    """What one warp does with the tiles of one step."""
+
+    pipe: Pipe
+    read: Access  # its first read of the input tile
+    conflicts: int
+    wavefronts: float
+    instructions: float
+    outputs: list[tuple[int, int]]  # each lane's first strip and filter
+    run: int  # bytes in one store
+
+
+def strip_pixel(problem: Conv, tile: BlockTile, strip: int) -> tuple[int, int, int]:
+    """Image, row and column of one of the first block's strips; Strip::of in the kernel."""
+    if tile.batch_innermost:
+        return strip, 0, 0
+    image, in_image = divmod(strip, tile.strips_per_image(problem))
+    row, column = divmod(in_image, ceil_div(problem.output_hw[1], tile.block_width))
+    return image, row, column * tile.block_width
+
+
+def input_load(around: Surroundings, tile: BlockTile) -> Access:
+    """The first copy of the input, under the first filter tap that lies inside the image."""
+    problem, size = around.inner, tile.input_copy_bytes
+    (height, width), (down, across) = problem.input_hw, problem.stride_hw
+    tap_y = _first_inside(problem.pads[0][0], problem.dilation_hw[0], problem.kernel_hw[0])
+    tap_x = _first_inside(problem.pads[1][0], problem.dilation_hw[1], problem.kernel_hw[1] // tile.taps)
+    strides, pointer, pack = tile.layout.strides(problem.input_shape), around.pointer("input"), tile.layout.pack
+    column_step = 1 if tile.taps > 1 else across
+
+    def address(row: int, column: int, byte: int) -> int | None:
+        image, y, x = strip_pixel(problem, tile, row)
+        y, x = y * down + tap_y, x * across + tap_x + column * column_step
+        if image >= problem.batch or byte >= problem.channels or not (0 <= y < height and 0 <= x < width):
+            return None
+        pixel = image * strides.batch + y * strides.row + x * strides.column
+        return pointer.offset + pixel + byte // pack * strides.group + byte % pack
+
+    turns = (_copy(tile, tile.columns(), tile.block_n, size, turn, address) for turn in range(64))
+    addresses = next((found for found in turns if found != (None,) * LANES), (None,) * LANES)
+    return Access("load of the input", pointer.buffer or "", addresses, size)
+
+
+def tile_write(tile: BlockTile) -> Access:
+    def address(row: int, column: int, byte: int) -> int:
+        return tile.offset(tile.input_rows, column * tile.block_n + row, byte)
+
+    addresses = _copy(tile, tile.columns(), tile.block_n, tile.input_copy_bytes, 0, address)
+    return Access("write of the input tile", SHARED, addresses, tile.input_copy_bytes, is_write=True)
+
+
+def output_store(around: Surroundings, tile: BlockTile, step: WarpStep) -> Access:
+    problem, pointer, pack = around.inner, around.pointer("output"), tile.layout.pack
+    strides = tile.layout.strides(problem.output_shape)
+    addresses: list[int | None] = [None] * LANES
+    for lane, (strip, channel) in enumerate(step.outputs):
+        image, y, x = strip_pixel(problem, tile, strip)
+        if image < problem.batch and channel // pack * pack < problem.filters:
+            pixel = image * strides.batch + y * strides.row + x * strides.column
+            addresses[lane] = pointer.offset + pixel + channel // pack * strides.group + channel % pack
+    return Access("store of the output", pointer.buffer or "", tuple(addresses), step.run, is_write=True)
+
+
+def accesses_of(around: Surroundings, tile: BlockTile, step: WarpStep) -> tuple[Access, ...]:
+    found = (input_load(around, tile), step.read, tile_write(tile), output_store(around, tile, step))
+    return tuple(access for access in found if any(address is not None for address in access.addresses))
+
+
+def work_of(around: Surroundings, tile: BlockTile, step: WarpStep) -> Work:
+    problem = around.inner
+    blocks, steps, warps = math.prod(tile.grid(problem)), tile.steps(problem), ceil_div(tile.threads, LANES)
+    outputs = tile.block_m * tile.block_n * tile.block_width
+    input_bytes, filter_bytes = tile.input_rows * tile.block_k, tile.filter_rows * tile.block_k
+    input_copies = input_bytes / tile.input_copy_bytes / LANES
+    filter_copies = filter_bytes / tile.filter_copy_bytes / LANES
+    stores = outputs / step.run / LANES
+
+    load, store = input_load(around, tile), output_store(around, tile, step)
+    filter_lines = 4 if tile.filter_pack == 4 else tile.filter_copy_bytes / 4
+    copy_wavefronts = input_copies * max(_count(load, _LINE_BYTES), _write_passes(tile)) + filter_copies * filter_lines
+    copy_instructions = (input_copies + filter_copies) * (_INSTRUCTIONS_PER_COPY + 2 * (not tile.async_copy))
+    step_instructions = warps * (step.instructions + _INSTRUCTIONS_PER_STEP) + copy_instructions
+    edge_instructions = warps * _INSTRUCTIONS_TO_START + outputs / LANES * _INSTRUCTIONS_PER_OUTPUT + 6 * stores
+    filled = min(1.0, problem.filters / tile.block_m) * min(1.0, problem.channels / tile.block_k)
+    step_l2_bytes = input_copies * _count(load, SECTOR_BYTES) * SECTOR_BYTES + filter_bytes * filled
+    output_l2_bytes = stores * _count(store, SECTOR_BYTES) * SECTOR_BYTES * (1 + problem.residual)
+    step_operations = 2 * outputs * tile.block_k * tile.taps
+    return Work(
+        pipe=step.pipe,
+        useful_operations=problem.operations,
+        issued_operations=blocks * round(tile.steps(problem, skipping=False)) * step_operations,
+        skipped_operations=round(blocks * (tile.steps(problem, skipping=False) - steps) * step_operations),
+        dram_bytes=around.activation_bytes() + around.filter_bytes(),
+        l2_bytes=blocks * (steps * step_l2_bytes + output_l2_bytes),
+        shared_wavefronts=blocks
+        * (steps * (warps * step.wavefronts + copy_wavefronts) + stores * _count(store, _LINE_BYTES)),
+        bank_conflicts=step.conflicts,
+        instructions=blocks * (steps * step_instructions + edge_instructions),
+        steps=steps,
+        steps_in_flight=tile.stages,
+    )
+
+
+def _first_inside(pad: int, dilation: int, taps: int) -> int:
+    """The input coordinate that the first output reads under its first tap past the padding."""
+    return min(taps - 1, ceil_div(pad, dilation)) * dilation - pad
+
+
+def _copy(
+    tile: BlockTile, slices: int, rows: int, size: int, turn: int, address: Callable[[int, int, int], int | None]
+) -> tuple[int | None, ...]:
+    """One copy instruction of the first warp; TileCopy in the kernel."""
+    chunk = min(16, tile.block_k)
+    pieces, chunks = chunk // size, tile.block_k // chunk
+    team = min(rows * pieces, tile.threads)
+    teams = tile.threads // team
+    addresses: list[int | None] = [None] * LANES
+    for lane in range(min(LANES, teams * team)):
+        index, place = divmod(lane // team + turn * teams, chunks)
+        if index < slices:
+            addresses[lane] = address(lane % team // pieces, index, place * chunk + lane % pieces * size)
+    return tuple(addresses)
+
+
+def _count(access: Access, unit_bytes: int) -> int:
+    return len({address // unit_bytes for address in access.addresses if address is not None})
+
+
+@lru_cache(maxsize=4096)
+def _write_passes(tile: BlockTile) -> int:
+    write = tile_write(tile)
+    return wavefronts(write.addresses, write.access_bytes)

@@ -1,0 +1,1 @@
+"""Things to take away: stand-alone source, and pages that need no network."""

@@ -1,0 +1,99 @@
+"""A network's figures: time and workspace layer by layer, and what a workspace budget costs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.algorithms.registry import NAMES
+from explorer.analysis.network_display import shape
+from explorer.analysis.network_report import LayerReport, NetworkReport
+from explorer.figures import theme
+from explorer.figures.scales import byte_scale, time_scale
+from explorer.units import format_bytes, format_time
+
+
+def layers_figure(report: NetworkReport, chosen: int | None = None, *, height: int = 300) -> theme.Figure:
+    """A bar's `customdata` is its layer's index."""
+    if not report.timed:
+        return theme.message("No layer of this network can run here.", height=height)
+    per_time, time_unit = time_scale(max(layer.microseconds for layer in report.layers))
+    per_byte, byte_unit = byte_scale(report.peak_workspace_bytes)
+    groups: dict[tuple[str, Any], list[int]] = {}
+    for index, layer in enumerate(report.layers):
+        if layer.report:
+            groups.setdefault((layer.algorithm, layer.source), []).append(index)
+    data = []
+    for (algorithm, source), indices in groups.items():
+        colour = theme.SERIES[NAMES.index(algorithm) % len(theme.SERIES)]
+        times = [report.layers[index].microseconds / per_time for index in indices]
+        style = {"name": f"{algorithm}, {source}", "marker": theme.bar_marker(colour, source)}
+        data.append(_bars(report.layers, indices, times) | style)
+    settings: dict[str, Any] = {"yaxis": theme.axis(f"time ({time_unit})", fixedrange=True)}
+    if report.peak_workspace_bytes:
+        sizes = [layer.workspace_bytes / per_byte for layer in report.layers]
+        style = {"name": "workspace, exact", "marker": {"color": theme.GLOBAL}, "yaxis": "y2"}
+        data.append(_bars(report.layers, range(len(sizes)), sizes) | style)
+        settings["yaxis"]["domain"] = [0.38, 1]
+        settings["yaxis2"] = theme.axis(byte_unit, domain=[0, 0.3], fixedrange=True)
+    anchor = "y2" if report.peak_workspace_bytes else "y"
+    ticks = {"dtick": 1} if len(report.layers) <= 12 else {}
+    settings["xaxis"] = theme.axis("layer", anchor=anchor, range=[0.4, len(report.layers) + 0.6], **ticks)
+    if chosen is not None:
+        band = {"type": "rect", "x0": chosen + 0.5, "x1": chosen + 1.5, "yref": "paper", "y0": 0, "y1": 1}
+        settings["shapes"] = [band | {"fillcolor": theme.CURRENT, "opacity": 0.2, "line": {"width": 0}, "layer": "below"}]
+    title = "Time and workspace of each layer" if report.peak_workspace_bytes else "Time of each layer"
+    return {"data": data, "layout": theme.layout(title, height=height, barmode="overlay", showlegend=True, **settings)}
+
+
+def budget_figure(report: NetworkReport, *, height: int = 300) -> theme.Figure:
+    """A point's `customdata` is its workspace limit in bytes."""
+    curve = report.budget_curve()
+    if not curve:
+        return theme.message("There is no workspace to trade for time.", height=height)
+    if len(curve) == 1:
+        size = curve[0][0]
+        need = f"The fastest configs need {format_bytes(size)} of workspace, and none found needs less"
+        need = need if size else "The fastest configs need no workspace"
+        return theme.message(f"{need}, so a budget changes nothing here. Try a layout, or float32.", height=height)
+    per_byte, byte_unit = byte_scale(curve[-1][0])
+    per_time, time_unit = time_scale(curve[0][1])
+    steps = {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "x": [size / per_byte for size, _ in curve],
+        "y": [time / per_time for _, time in curve],
+        "customdata": [size for size, _ in curve],
+        "hovertext": [f"<b>{format_time(time)}</b>, predicted<br>within {format_bytes(size)}" for size, time in curve],
+        "hoverinfo": "text",
+        "line": theme.line(theme.CURRENT, "predicted") | {"shape": "hv"},
+        "marker": theme.point_marker(theme.CURRENT, "predicted", size=6),
+    }
+    axes: dict[str, Any] = {
+        "xaxis": theme.axis(f"workspace limit ({byte_unit})", rangemode="tozero"),
+        "yaxis": theme.axis(f"total time, predicted ({time_unit})", rangemode="tozero"),
+    }
+    if report.workspace_limit is not None and report.workspace_limit <= curve[-1][0]:
+        place = dict.fromkeys(("x0", "x1"), report.workspace_limit / per_byte)
+        axes["shapes"] = [{"type": "line", **place, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": theme.LIMIT}}]
+    return {"data": [steps], "layout": theme.layout("What a budget costs", height=height, showlegend=False, **axes)}
+
+
+def _bars(layers: Sequence[LayerReport], indices: Sequence[int], heights: list[float]) -> dict[str, Any]:
+    return {
+        "type": "bar",
+        "x": [index + 1 for index in indices],
+        "y": heights,
+        "width": 0.7,
+        "customdata": list(indices),
+        "hovertext": [_hover(layers[index]) for index in indices],
+        "hoverinfo": "text",
+    }
+
+
+def _hover(layer: LayerReport) -> str:
+    start = f"<b>{theme.wrapped(layer.name[:120])}</b><br>{shape(layer.layer)}<br>"
+    if not layer.report:
+        return start + theme.wrapped(layer.reason)
+    return (
+        f"{start}{format_time(layer.microseconds)}, {layer.source}<br>{format_bytes(layer.workspace_bytes)} of "
+        f"workspace, {layer.waste:.0%} waste<br>{theme.wrapped(repr(layer.report.config), 48)}"
+    )

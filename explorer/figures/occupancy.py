@@ -1,0 +1,70 @@
+"""The blocks that each resource allows on an SM, and the next step up or down."""
+
+from typing import Any
+
+from explorer.core.report import Report
+from explorer.figures import theme
+from explorer.hardware.occupancy import Step, next_steps
+from explorer.units import format_bytes
+
+_STEPPED_BY = {"registers": "registers", "shared": "shared_bytes", "warps": "threads"}
+
+
+def occupancy_figure(report: Report, *, height: int = 290) -> theme.Figure:
+    fit, resources, device = report.occupancy, report.resources, report.device
+    if not (fit and resources and device and report.plan):
+        return theme.message(report.missing.get("occupancy", "There is no occupancy to show."), height=height)
+    threads = report.plan.main_stage.threads
+    steps = next_steps(device, threads=threads, registers=resources.registers, shared_bytes=resources.shared_bytes)
+    titles = {
+        "registers": f"{resources.registers} registers a thread",
+        "shared": f"{format_bytes(resources.shared_bytes)} shared a block",
+        "warps": f"{threads:,} threads a block",
+        "blocks": "The SM's own cap",
+    }
+    span = max(8, min(4 * fit.blocks_per_sm, device.blocks_per_sm))
+    allowed = [fit.limits[name] for name in titles]
+    lengths = [span if blocks is None else min(blocks, span) for blocks in allowed]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": lengths,
+        "y": list(range(len(titles))),
+        "width": 0.3,
+        "marker": theme.bar_marker([theme.RESOURCE_COLOURS[name] for name in titles], fit.source),
+        "text": ["no limit" if blocks is None else f"{blocks}{' ▸' * (blocks > span)}" for blocks in allowed],
+        "textposition": "outside",
+        "constraintext": "none",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+    }
+    notes, marks = [], []
+    for row, (name, title) in enumerate(titles.items()):
+        binds = name in fit.limiters
+        notes.append(_note(f"<b>{title}: the limit</b>" if binds else title, row - 0.15, "bottom", theme.INK))
+        own = [_step_text(step) for step in steps if step.resource == _STEPPED_BY.get(name)]
+        if own:
+            notes.append(_note(",  ".join(own), row + 0.15, "top", theme.MUTED, size=10))
+        place = {"x0": fit.blocks_per_sm, "x1": fit.blocks_per_sm, "y0": row - 0.19, "y1": row + 0.19}
+        marks.append({"type": "line", "line": {"color": theme.LIMIT, "width": 2}, **place})
+    layout = theme.layout(
+        "Occupancy",
+        height=height,
+        xaxis=theme.axis("blocks per SM that each allows", range=[0, 1.24 * span], fixedrange=True, showgrid=False)
+        | {"ticks": "outside", "ticklen": 3, "showline": True, "tickvals": list(range(0, span + 1, -(-span // 8)))},
+        yaxis={"visible": False, "range": [len(titles) - 0.7, -0.5], "fixedrange": True},
+        annotations=notes,
+        shapes=marks,
+        showlegend=False,
+    )
+    return {"data": [bars], "layout": layout}
+
+
+def _step_text(step: Step) -> str:
+    value = format_bytes(step.value) if step.resource == "shared_bytes" else f"{step.value:,}"
+    return f"≤ {value} fits {step.blocks_per_sm}" if step.gains else f"≥ {value} fits {step.blocks_per_sm}"
+
+
+def _note(text: str, y: float, anchor: str, colour: str, size: int = 11) -> dict[str, Any]:
+    place = {"xref": "paper", "x": 0, "xanchor": "left", "xshift": -2, "y": y, "yanchor": anchor}
+    return {"text": text, "showarrow": False, "font": {"color": colour, "size": size}, **place}

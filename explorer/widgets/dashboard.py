@@ -1,0 +1,174 @@
+"""The dashboard: a session, the panel that shows it, and the detail tabs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import ipywidgets
+
+from explorer.analysis.analyze import ConfigLike, DeviceLike
+from explorer.core.preset import Chooser
+from explorer.core.problem import Problem
+from explorer.core.report import Report
+from explorer.errors import ExplorerError
+from explorer.files.reading import as_path, read_text
+from explorer.widgets import actions, lifetime, saved_state, work
+from explorer.widgets.details import Details
+from explorer.widgets.opening import opening_request, with_settings
+from explorer.widgets.panel import Panel
+from explorer.widgets.request import Request
+from explorer.widgets.saved_state import Saved
+from explorer.widgets.scheduler import Job, Priority, Scheduler, shared_scheduler
+from explorer.widgets.session import Session
+from explorer.widgets.state import State
+from explorer.widgets.tuning import Tuning
+from explorer.widgets.view import view_of
+
+
+class Dashboard(ipywidgets.VBox):
+    """Made by `explore`. Its methods do what its controls do, and return without waiting for the result."""
+
+    def __init__(self, request: Request, *, synchronous: bool = False) -> None:
+        scheduler = Scheduler(threaded=False) if synchronous else shared_scheduler()
+        self.session = Session(request, scheduler, self._show)
+        self.panel = Panel(self._receive)
+        self.details = Details(self.session)
+        self.home_device = request.device  # what examples that name no GPU of their own come back to
+        self._tab: str | None = None
+        self._followed: Report | None = None
+        self._listeners: list[Callable[[Report], object]] = []
+        self._tuning: Tuning | None = None
+        super().__init__([self.panel, self.details])
+        lifetime.close_with_cell(self)
+        self.ask(request)
+
+    @property
+    def report(self) -> Report | None:
+        """That of the last legal config to have settled."""
+        return self.session.state.report
+
+    @property
+    def error(self) -> str | None:
+        """Why the present config was refused or got no time, if so."""
+        return self.session.state.error or None
+
+    def set(self, /, **values: Any) -> Self:
+        """Turn knobs of the config or the problem, or give `algorithm`, `device` or `cache`."""
+        request = with_settings(self.session.state.request, values)
+        if "device" in values:
+            self.home_device = request.device
+        return self.ask(request, turned=tuple(name for name in values if name in request.config.as_dict()))
+
+    def load(
+        self, problem: Problem | Report | str, config: ConfigLike | Chooser = None, device: DeviceLike = None
+    ) -> Self:
+        """Show another problem, a report's, or an example by name."""
+        old = self.session.state.request
+        request = replace(opening_request(problem, config, device, self.home_device), cache=old.cache)
+        return self.ask(request, afresh=request.problem != old.problem and not self.session.state.pinned)
+
+    def wait(self, timeout: float | None = 600) -> Self:
+        """Until the time, the vendor's line, the open tab and any tuning are all in."""
+        if not self.session.scheduler.wait(self.session, Priority.COMPARE, timeout):
+            raise ExplorerError(f"The dashboard is still at work after {timeout} s.")
+        return self
+
+    def pin(self, pinned: bool = True) -> Self:
+        """Compare later configs with the last settled one, rather than each with the one before."""
+        self.session.pin(self.report if pinned else None)
+        return self
+
+    def tune(self, running: bool = True) -> Self:
+        """Start or stop the search for the fastest config."""
+        if running:
+            self._tuning = Tuning(self.session)
+        elif self._tuning:
+            self._tuning.stop()
+        return self._catch_up()
+
+    def open_tab(self, name: str | None) -> Self:
+        with self.session.lock:
+            self._tab, self._followed = name, None
+            self._show(self.session.state)
+        return self._catch_up()
+
+    def on_report(self, listener: Callable[[Report], object]) -> None:
+        """Call `listener`, in the background, with each report that settles and is not overtaken at once."""
+        self._listeners.append(listener)
+
+    def save(self, path: str | Path) -> None:
+        try:
+            as_path(path).write_text(saved_state.to_text(self.saved()), encoding="utf-8")
+        except OSError as error:
+            raise ExplorerError(f"{path} cannot be written: {error.strerror}.") from None
+
+    def restore(self, path: str | Path) -> Self:
+        text = read_text(path, saved_state.LARGEST_FILE)
+        return self.resume(saved_state.from_text(text, str(path), self.session.state.request.problem))
+
+    def close(self) -> None:
+        if self.comm is not None:
+            self.session.close()
+            self._listeners.clear()
+            self._followed = self._tuning = None
+            lifetime.forget(self)
+            for part in (self.panel, self.details, self.layout):
+                lifetime.close_tree(part)
+        super().close()
+
+    def saved(self) -> Saved:
+        state = self.session.state
+        return Saved(state.request, state.pinned and state.request.showing(state.pinned), self._tab)
+
+    def resume(self, saved: Saved) -> Self:
+        self._tab = saved.tab
+        self.ask(saved.shown, afresh=True)
+        if saved.pinned:
+            self.session.scheduler.submit(self.session, "pin", self._pin_again(saved.pinned), Priority.EXPLAIN)
+        return self._catch_up()
+
+    def ask(self, request: Request, *, turned: tuple[str, ...] = (), afresh: bool = False) -> Self:
+        if self.comm is None:
+            raise ExplorerError("This dashboard was closed, as happens when its cell is run again. Make another.")
+        self.session.ask(request, turned=turned, afresh=afresh)
+        return self._catch_up()
+
+    def _catch_up(self) -> Self:
+        """With no thread, the caller does the urgent work. The page asks for the rest, step by step."""
+        if not self.session.scheduler.threaded:
+            self.session.scheduler.wait(self.session, Priority.EXPLAIN)
+            self._show(self.session.state)
+        return self
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        try:
+            actions.perform(self, message)
+        except Exception as error:
+            self.session.tell(work.describe(error), is_warning=True)
+        self._catch_up()
+
+    def _show(self, state: State) -> None:
+        scheduler = self.session.scheduler
+        if state.report is not self._followed:
+            self._followed = state.report
+            scheduler.submit(self.session, "follow", self._follow(self._tab, state.report), Priority.EXPLAIN)
+        extras = {
+            "tabs": {"names": list(self.details.tabs(state.report)), "open": self._tab},
+            "can_undo": self.session.can_undo,
+            "wants_step": not scheduler.threaded and bool(scheduler.pending(self.session)),
+        }
+        self.panel.show(view_of(state) | extras)
+
+    def _follow(self, tab: str | None, report: Report | None) -> Job:
+        self.details.draw(tab, report)
+        yield Priority.EXPLAIN
+        for listener in self._listeners if report else ():
+            listener(report)  # type: ignore[arg-type]
+
+    def _pin_again(self, request: Request) -> Job:
+        yield Priority.EXPLAIN
+        try:
+            self.session.pin(work.report_of(request))
+        except ExplorerError as error:
+            self.session.tell(f"The pinned config could not be restored. {error}", is_warning=True)

@@ -1,0 +1,155 @@
+"""What a dashboard has been asked to show, and what each kind of change does to that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from explorer.algorithms.registry import algorithms_for
+from explorer.analysis.analyze import default_device, outline, predict
+from explorer.core.config import Config
+from explorer.core.planning import is_legal, nearest_legal
+from explorer.core.preset import Chooser
+from explorer.core.problem import Problem
+from explorer.core.report import Cache, Report
+from explorer.errors import ExplorerError, IllegalConfigError
+from explorer.hardware.catalog import find_device
+from explorer.hardware.device import Device
+
+
+@dataclass(frozen=True)
+class Request:
+    problem: Problem
+    config: Config  # a knob at None is automatic
+    device: Device
+    cache: Cache = "cold"
+    example: str = ""  # the preset that the problem comes from
+    chooser: Chooser | None = None  # picks the config until a config knob is turned
+    reasons: tuple[str, ...] = ()  # the chooser's sentences
+    held: frozenset[str] = frozenset()  # knobs that were automatic, and are now kept where they were
+
+    @property
+    def shown_device(self) -> Device:
+        """The chosen GPU, or the algorithm's what-if GPU where only that one can run it."""
+        config, problem = self.config, self.problem
+        if config.what_if_device and config.refusal(problem, self.device):
+            what_if = find_device(config.what_if_device)
+            if not config.refusal(problem, what_if):
+                return what_if
+        return self.device
+
+    @property
+    def is_supported(self) -> bool:
+        return not self.config.refusal(self.problem, self.shown_device)
+
+    def resolved(self) -> Config:
+        try:
+            return self.config.resolve(self.problem, self.shown_device) if self.is_supported else self.config
+        except ExplorerError:
+            return self.config
+
+    def with_knobs(self, values: Mapping[str, Any]) -> Self:
+        """Turn config knobs and hold the rest, so that whatever changes has one cause."""
+        still = self._holding()
+        config = still.config.changed(**values)
+        return replace(still, config=config, held=still.held - set(values), chooser=None, reasons=())
+
+    def with_config(self, config: Config | Chooser) -> Self:
+        if not isinstance(config, Chooser):
+            return replace(self, config=config, held=frozenset(), chooser=None, reasons=())
+        chosen, reasons = config.choose(self.problem, self.device)
+        return replace(self, config=chosen, held=frozenset(), chooser=config, reasons=tuple(reasons))
+
+    def with_problem(self, problem: Problem) -> Self:
+        return self._moved(problem=problem, example=self.example if problem == self.problem else "")
+
+    def with_device(self, device: Device) -> Self:
+        return self._moved(device=device)
+
+    def showing(self, report: Report) -> Self:
+        """The request that gives this report."""
+        assert report.problem and report.config and report.device
+        example = self.example if report.problem == self.problem else ""
+        cache = report.timing.cache if report.timing and report.timing.source == "measured" else self.cache
+        same = replace(self, problem=report.problem, example=example, cache=cache).with_config(report.config)
+        return same if same.shown_device == report.device else replace(same, device=report.device)
+
+    def _holding(self) -> Self:
+        resolved = self.resolved()
+        idle = resolved.idle_knobs(self.problem) if self.is_supported else ()
+        automatic = [knob.name for knob in self.config.knobs() if self.config.value_of(knob.name) is None]
+        values = {name: resolved.value_of(name) for name in automatic if name not in idle}
+        return replace(self, config=self.config.changed(**values), held=self.held | set(values))
+
+    def _moved(self, **fields: Any) -> Self:
+        """The knobs stay where they are, unless only letting go of the held ones makes the config legal."""
+        if self.chooser:
+            try:
+                return replace(self, **fields).with_config(self.chooser)
+            except ExplorerError as error:
+                reason = f"{self.chooser.name} has no answer here, so the config stays as it was. {error}"
+                return replace(self, reasons=(reason,), **fields)
+        still = replace(self._holding(), **fields)
+        if not still.is_supported or still.is_legal():
+            return still
+        free = replace(still, config=still.config.changed(**dict.fromkeys(still.held)), held=frozenset())
+        return free if free.is_legal() else still
+
+    def is_legal(self) -> bool:
+        return self.is_supported and is_legal(self.problem, self.config, self.shown_device)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A change that one click makes."""
+
+    label: str
+    request: Request
+    reason: str = ""
+
+
+def differences(old: Config, new: Config) -> dict[str, Any]:
+    return {name: value for name, value in new.as_dict().items() if value != old.value_of(name)}
+
+
+def ways_out(request: Request, error: Exception, turned: tuple[str, ...] = ()) -> tuple[Offer, ...]:
+    """Other algorithms or another GPU for an unsupported problem; else the nearest legal config."""
+    if not request.is_supported:
+        others = [request.with_config(algorithm()) for algorithm in algorithms_for(request.problem)]
+        offers = [Offer(f"Use {other.config.title}", other) for other in others if other.is_supported]
+        elsewhere = request.with_device(default_device())
+        if elsewhere.is_supported:
+            offers.append(Offer(f"Use {elsewhere.device.name}", elsewhere))
+        return tuple(offers)
+    if not isinstance(error, IllegalConfigError):
+        return ()
+    refused = request.resolved()
+    for kept in dict.fromkeys([turned, ()]):  # first try to keep what the user has just asked for
+        if found := _nearest_keeping(request, refused, error.knobs, kept):
+            values = differences(refused, found)
+            label = ", ".join(f"{name} = {value}" for name, value in values.items())
+            return (Offer(f"Nearest legal: {label}", request.with_knobs(values)),)
+    return ()
+
+
+def _nearest_keeping(
+    request: Request, refused: Config, blamed: tuple[str, ...], kept: tuple[str, ...]
+) -> Config | None:
+    def accept(problem: Problem, config: Config, device: Device) -> bool:
+        if any(config.value_of(name) not in (None, refused.value_of(name)) for name in kept):
+            return False
+        resolved = config.resolve(problem, device)
+        is_kept = all(resolved.value_of(name) == refused.value_of(name) for name in kept)
+        return is_kept and resolved != refused and fits(problem, resolved, device)
+
+    last = tuple(knob.name for knob in refused.knobs() if knob.name not in (*blamed, *kept))
+    order = (*(name for name in blamed if name not in kept), *last, *kept)
+    return nearest_legal(request.problem, refused, request.shown_device, order, accept)
+
+
+def fits(problem: Problem, config: Config, device: Device) -> bool:
+    """Legal, and with room for a block as far as can be told without compiling."""
+    try:
+        predict(outline(problem, config, device), may_compile=False)
+    except ExplorerError:
+        return False
+    return True

@@ -1,0 +1,158 @@
+"""A dashboard's state as the plain data that its page draws."""
+
+from typing import Any
+
+from explorer.algorithms.presets import PRESETS
+from explorer.algorithms.registry import algorithms_for
+from explorer.analysis.explain import what_changed, what_limits
+from explorer.core.report import Report
+from explorer.figures import cards, theme
+from explorer.figures.occupancy import occupancy_figure
+from explorer.figures.throughput import throughput_figure
+from explorer.figures.workspace import workspace_figure
+from explorer.hardware.catalog import DEVICES
+from explorer.hardware.device import Device
+from explorer.runtime import driver
+from explorer.widgets.controls import controls
+from explorer.widgets.request import Offer, Request
+from explorer.widgets.saved_state import as_python
+from explorer.widgets.state import State
+from explorer.widgets.work import is_live
+
+PLOT_HEIGHT = 290
+
+
+def view_of(state: State) -> dict[str, Any]:
+    sentences = _sentences(state)
+    said = " ".join(sentence["text"] for sentence in sentences)
+    refusal = {"text": state.error, "offers": _offers(state.ways_out)} if state.error else None
+    return {
+        "phase": state.phase,
+        "menus": _menus(state),
+        "status": _status(state),
+        "controls": controls(state.request),
+        "refusal": refusal,
+        "sentences": sentences,
+        "suggestions": [] if state.phase == "refused" else _offers(state.suggestions),
+        "notes": [note for note in _notes(state) if note not in said],
+        "is_pinned": state.pinned is not None,
+        "is_tuning": state.is_tuning,
+        "python": as_python(state.request),
+        **_figures(state),
+    }
+
+
+def device_menu(request: Request) -> dict[str, Device]:
+    """By label: this machine's GPU, the catalog, and the chosen one if it is neither."""
+    menu = {f"{gpu.name} (this GPU)": gpu} if (gpu := driver.attached_gpu()) else {}
+    menu |= DEVICES
+    if request.device not in menu.values():
+        menu[request.device.name + " (yours)" * (request.device.name in menu)] = request.device
+    return menu
+
+
+def _menus(state: State) -> dict[str, Any]:
+    request = state.request
+    examples = [{"value": each.name, "group": type(each.problem).__name__} for each in PRESETS]
+    preset = next((each for each in PRESETS if each.name == request.example), None)
+    is_untouched = preset and preset.config in (request.chooser, request.config)
+    if not is_untouched:  # so that picking the example again resets it
+        examples.insert(0, {"value": "", "label": f"{preset.name} (changed)" if preset else request.problem.title})
+    algorithms = dict.fromkeys([*algorithms_for(request.problem), type(request.config)])
+    devices = device_menu(request)
+    menus = {
+        "example": {"options": examples, "value": request.example if is_untouched else ""},
+        "algorithm": {
+            "options": [{"value": each.__name__, "label": each.title} for each in algorithms],
+            "value": type(request.config).__name__,
+        },
+        "device": {
+            "options": list(devices),
+            "value": next(label for label, device in devices.items() if device == request.device),
+        },
+    }
+    if request.device == driver.attached_gpu():
+        caches = [{"value": name, "label": f"{name} cache"} for name in ("cold", "warm")]
+        menus["cache"] = {"options": caches, "value": request.cache}
+    return menus
+
+
+def _status(state: State) -> dict[str, str]:
+    report = state.report
+    if state.phase in ("compiling", "timing"):
+        return {"kind": "working", "label": f"{state.phase}…", "help": "Dimmed figures are out of date."}
+    if state.error or not report:
+        return {"kind": "refused", "label": "not run", "help": state.error}
+    if not report.timing:
+        return {"kind": "none", "label": "sizes only", "help": report.missing.get("timing", "")}
+    source = report.timing.source
+    why = "The chosen GPU is not this machine's." if driver.attached_gpu() else driver.why_no_gpu() or ""
+    help = "The output was checked, then timed on this GPU." if is_live(report) else why
+    return {"kind": source, "label": "measured live" if source == "measured" else f"time {source}", "help": help}
+
+
+def _figures(state: State) -> dict[str, Any]:
+    """Each figure comes from the newest report that has it, and is stale if that is not the request's."""
+    planned, compiled, settled = state.planned, state.compiled, state.report
+    is_compiled, is_timed = state.phase in ("timing", "settled"), state.phase == "settled"
+    is_planned = state.phase != "refused"
+
+    def before(report: Report | None) -> Report | None:
+        return state.baseline if report is settled else state.pinned or settled
+
+    waiting = theme.message("Nothing to show yet." if state.error else "Working…", height=PLOT_HEIGHT)
+    plots = dict.fromkeys(("workspace", "occupancy", "throughput"), waiting)
+    if planned:
+        plots["workspace"] = workspace_figure(planned, before(planned), height=PLOT_HEIGHT)
+    if compiled:
+        plots["occupancy"] = occupancy_figure(compiled, height=PLOT_HEIGHT)
+    if settled:
+        against = vars(state.yardsticks)
+        plots["throughput"] = throughput_figure(state.trials, settled, pinned=state.pinned, height=PLOT_HEIGHT, **against)
+    shown = (
+        (cards.workspace_card(planned or Report(), before(planned)), is_planned),
+        (cards.occupancy_card(compiled or Report(), before(compiled)), is_compiled),
+        (cards.throughput_card(settled or Report(), before(settled), state.yardsticks.peers), is_timed),
+        (cards.useful_work_card(planned or Report(), before(planned)), is_planned),
+    )
+    return {
+        "cards": [card._asdict() | {"is_stale": not is_fresh} for card, is_fresh in shown],
+        "plots": {
+            name: {"figure": figure, "is_stale": not is_fresh}
+            for (name, figure), (_, is_fresh) in zip(plots.items(), shown, strict=False)
+        },
+    }
+
+
+def _sentences(state: State) -> list[dict[str, str]]:
+    found = [(state.notice, "warning" if state.notice_is_warning else "notice")]
+    request, report, baseline = state.request, state.report, state.baseline
+    if request.shown_device != request.device:
+        why = request.config.refusal(request.problem, request.device)
+        found.append((f"This is a what-if on the {request.shown_device.name}. {why}", "notice"))
+    if report and report.plan and state.phase != "refused":
+        if baseline:
+            against = "Against the pinned config: " if baseline is state.pinned else ""
+            found.append((against + what_changed(baseline, report), "lead"))
+        found.append((what_limits(report), "plain" if baseline else "lead"))
+        if request.chooser:
+            found.append((f"{request.chooser.name}: {' '.join(request.reasons)}" * bool(request.reasons), "plain"))
+        said = " ".join(text for text, _ in found)
+        if baseline and baseline.plan:  # a new note is often the whole explanation of a cliff
+            fresh = [note for note in report.plan.notes if note not in baseline.plan.notes and note not in said]
+            found.append((" ".join(fresh), "plain"))
+        if report.timing and report.timing.source == "measured":
+            found += [(doubt, "warning") for doubt in report.timing.doubts if doubt not in said]
+    return [{"text": text, "kind": kind} for text, kind in found if text]
+
+
+def _notes(state: State) -> list[str]:
+    report = state.report
+    if not (report and report.plan):
+        return []
+    doubts = report.timing.doubts if report.timing else ()
+    return list(dict.fromkeys([*report.plan.notes, *doubts, *report.missing.values()]))
+
+
+def _offers(offers: tuple[Offer, ...]) -> list[dict[str, str]]:
+    return [{"id": offer.label, "label": offer.label, "reason": offer.reason} for offer in offers]
