@@ -72,6 +72,11 @@ class BlockTile:
         return min(self.filter_pack, self.widest_access)
 
     @property
+    def copies_per_thread(self) -> float:
+        pieces = self.input_rows / self.input_copy_bytes + self.filter_rows / self.filter_copy_bytes
+        return pieces * self.block_k / self.threads
+
+    @property
     def filter_offset(self) -> int:
         return self.input_rows * self.row_bytes
 

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from explorer import Conv, Dp4a, Imma, Wgmma
+from explorer.algorithms.conv.layers import layer
+from explorer.core.planning import make_plan
+from explorer.hardware.catalog import find_device
+from explorer.runtime.compiler import compile_many
+from tests.algorithms.conv.cases import awkward_problems, random_cases
+from tests.emulator import emulate
+from tests.support import assert_all_correct, assert_correct
+
+H100 = find_device("H100")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "device", "count"), [(Dp4a, "H100", 8), (Dp4a, "T4", 4), (Imma, "H100", 14), (Imma, "T4", 6)]
+)
+def test_random_shapes_and_configs_are_exact(algorithm, device, count):
+    device = find_device(device)
+    assert_all_correct(emulate, random_cases(algorithm, device, count, seed=device.name), device)
+
+
+@pytest.mark.parametrize("algorithm", [Dp4a, Imma])
+def test_automatic_configs_are_exact_on_awkward_shapes(algorithm):
+    assert_all_correct(emulate, [(problem, algorithm()) for problem in awkward_problems()], H100)
+
+
+def test_a_dropped_filter_tap_is_caught():
+    def drop_the_last_tap(plan, inputs):
+        weights = inputs["filter"].copy()
+        weights[:, :, 2, 2] = 0
+        return emulate(plan, {**inputs, "filter": weights})
+
+    problem = layer(8, 32, 4, 16, 3)
+    assert_correct(emulate, problem, Imma(), H100)
+    with pytest.raises(AssertionError, match="'output' is wrong"):
+        assert_correct(drop_the_last_tap, problem, Imma(), H100)
+
+
+@pytest.mark.parametrize("activation", ["identity", "relu", "h_swish"])
+@pytest.mark.parametrize(("channels", "kernel"), [(3, 1), (64, 3), (2048, 1)])
+def test_random_data_rarely_saturates_and_still_fills_the_range(activation, channels, kernel):
+    problem = Conv(batch=4, channels=channels, size=8, filters=32, kernel=kernel, activation=activation, residual=True)
+    workload = Imma.workload(problem)
+    output = workload.expected(workload.inputs())["output"].values
+    assert np.isin(output, (-128, 127)).mean() < 0.05
+    assert len(np.unique(output)) > 100
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120"])
+def test_every_stage_compiles_without_spills(arch):
+    problem = layer(64, 256, 14, 256, 3).changed(layout="NHWC", residual=True, activation="h_swish")
+    plans = [make_plan(problem, algorithm(), find_device(arch))[1] for algorithm in (Dp4a, Imma)]
+    kernels = list({stage.kernel for plan in plans for stage in plan.stages})
+    for compiled in compile_many(kernels, arch):
+        assert 0 < compiled.registers <= 255 and compiled.spill_bytes == 0
+
+
+def test_wgmma_compiles_for_sm_90a():
+    cases = [(layer(64, 256, 14, 256, 3), Wgmma()), *random_cases(Wgmma, H100, 5)]
+    kernels = [make_plan(*case, H100)[1].main_stage.kernel for case in cases]
+    assert all(kernel.arch_specific for kernel in kernels)
+    assert all(compiled.registers > 0 for compiled in compile_many(kernels, "sm_90"))
