@@ -29,6 +29,7 @@ _HOMES = {
     "load_results": "analysis.results",
     "load_network": "analysis.network",
     "explore": "widgets.explore",
+    "picture": "widgets.pictures",
 }
 __all__ = list(_HOMES)
 

@@ -159,8 +159,9 @@ DEVICE void run_pipeline(const Shape& shape, const Tensors& tensors, const Epilo
   for (int step = 0; step < STAGES - 1; ++step) load(step);
   load_bias(shape, tensors, epilogue);
 
+  int step = 0;
 #pragma unroll 1
-  for (int step = 0; step < loader.steps; ++step) {
+  do {  // there is always a step, and a loop that says so needs no second way into the epilogue
     if constexpr (STAGES == 1) {  // nothing overlaps, unless another block shares the SM
       __syncthreads();
       load(step);
@@ -175,5 +176,5 @@ DEVICE void run_pipeline(const Shape& shape, const Tensors& tensors, const Epilo
       multiply(stage(step), stage(step) + FILTER_OFFSET);
       if (ahead < loader.steps) loader.finish_step(stage(ahead));
     }
-  }
+  } while (++step < loader.steps);
 }

@@ -139,13 +139,17 @@ DEVICE int8 finish(const Epilogue& epilogue, int sum, float bias_term, int resid
   return int8(min(max(epilogue.quantise(sum, bias_term, int8(residual)), -128), 127));
 }
 
+// This worker's copy of a part of the scratch memory.
+template <typename Value>
+DEVICE Value* own(Value* part, int64 worker_bytes) {
+  return part + blockIdx.x * (worker_bytes / sizeof(Value));
+}
+
 // The four scratch pointers are worker 0's, and null for a part that the plan does not have.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 im2col(Element* output, const Element* input, const PackedFilter* filters, const Sum* bias,
        const Element* residual, Element* panel, Element* columns, Sum* sums, Sum* residual_tile,
        int64 worker_bytes, Image from, Image to, Shape shape, Epilogue epilogue) {
-  const auto own = [&](auto* part) { return part + blockIdx.x * (worker_bytes / sizeof(*part)); };
-
   for (uint32 index = blockIdx.x; index < uint32(shape.tasks); index += gridDim.x) {
     const Task task = task_of(index, shape);
     const auto in_output = [&](int channel, int pixel) { return output_offset(to, task, shape, channel, pixel); };
@@ -154,27 +158,27 @@ im2col(Element* output, const Element* input, const PackedFilter* filters, const
       if constexpr (!IS_PACKED) {  // a task that has all the pixels writes its sums straight to the output
         if (!sums) return reinterpret_cast<Sum*>(output) + in_output(channel, pixel);
       }
-      return own(sums) + in_tile(channel, pixel);
+      return own(sums, worker_bytes) + in_tile(channel, pixel);
     };
 
-    unfold(own(columns), input, from, task, shape);
+    unfold(own(columns, worker_bytes), input, from, task, shape);
     if (RESIDUAL && residual_tile) {
       map_tile(task, [&](int channel, int pixel) { return residual[in_output(channel, pixel)]; },
-               [&](int channel, int pixel, Sum value) { own(residual_tile)[in_tile(channel, pixel)] = value; });
+               [&](int channel, int pixel, Sum value) { own(residual_tile, worker_bytes)[in_tile(channel, pixel)] = value; });
     }
     __syncthreads();
     if constexpr (IS_PACKED) {
-      pack_columns(own(panel), own(columns), shape.reduction, task.pixels);
+      pack_columns(own(panel, worker_bytes), own(columns, worker_bytes), shape.reduction, task.pixels);
       __syncthreads();  // the columns are spent, so the sums may now overwrite them
     }
-    multiply(sum_at, filters + int64(task.group) * shape.filter_pitch, own(IS_PACKED ? panel : columns), task,
+    multiply(sum_at, filters + int64(task.group) * shape.filter_pitch, own(IS_PACKED ? panel : columns, worker_bytes), task,
              shape.reduction);
     __syncthreads();
 
     const auto finished = [&](int channel, int pixel) {
       Sum added = 0;
       if (RESIDUAL) {
-        added = residual_tile ? own(residual_tile)[in_tile(channel, pixel)] : residual[in_output(channel, pixel)];
+        added = residual_tile ? own(residual_tile, worker_bytes)[in_tile(channel, pixel)] : residual[in_output(channel, pixel)];
       }
       const Sum offset = bias ? bias[task.group * shape.filters + task.first_channel + channel] : 0;
       return finish(epilogue, *sum_at(channel, pixel), epilogue.bias_term(float(offset)), added);

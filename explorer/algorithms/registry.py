@@ -31,7 +31,9 @@ def algorithms_for(problem: Problem) -> list[type[Config]]:
         raise ExplorerError(f"The problem must be a Conv, Gemm, Elementwise or Kernel, not {problem!r:.80}.")
     if own := getattr(problem, "algorithm", None):  # a user's kernel brings its own
         return [own]
-    return [algorithm for algorithm in map(algorithm_named, NAMES) if isinstance(problem, algorithm.problem_type)]
+    return [
+        algorithm for algorithm in map(algorithm_named, NAMES) if isinstance(problem, algorithm.problem_type)
+    ]
 
 
 def default_config(problem: Problem, device: Device) -> Config:

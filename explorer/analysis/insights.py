@@ -1,7 +1,6 @@
-"""What a sweep shows: its heat map, its frontier, which knobs matter, and how the model fared."""
+"""What a sweep shows: its heat map, its frontier, and which knobs matter."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,6 +80,13 @@ def importance(results: Results) -> list[Importance]:
     return sorted(found, key=lambda each: -each.share)
 
 
+def axes_by_importance(results: Results) -> list[str]:
+    """Every parameter, those that make the most telling heat map first."""
+    return list(
+        dict.fromkeys([*(each.name for each in importance(results)), *varied(results), *results.space])
+    )
+
+
 def memory_of(row: Row) -> int:
     """Scratch for a call, plus the weights packed beforehand."""
     return (row.workspace_bytes or 0) + (row.persistent_bytes or 0)
@@ -94,17 +100,3 @@ def frontier(results: Results) -> list[Row]:
         if not front or speed(row) > speed(front[-1]):
             front.append(row)
     return front
-
-
-def predicted_against_real(results: Results) -> list[Row]:
-    """The rows that have both a real time and the model's."""
-    return [row for row in results.timed if row.source != "predicted" and row.predicted]
-
-
-def failure_reasons(results: Results) -> dict[str, list[Row]]:
-    """Rows with no time, by reason, the commonest first."""
-    reasons = defaultdict(list)
-    for row in results.rows:
-        if row.error:
-            reasons[row.error].append(row)
-    return dict(sorted(reasons.items(), key=lambda item: -len(item[1])))

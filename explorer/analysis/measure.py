@@ -1,5 +1,7 @@
 """Check a config's output on this GPU, then time it."""
 
+from typing import Any
+
 from explorer import checks
 from explorer.analysis.analyze import ConfigLike, is_runnable, outline, with_resources
 from explorer.analysis.predict import with_prediction, with_real_times
@@ -22,7 +24,8 @@ def checked_cache(cache: object) -> Cache:
     return "cold" if checks.name("cache", cache, ("cold", "warm")) == "cold" else "warm"
 
 
-def measure_outline(outlined: Report, cache: Cache = "cold") -> Report:
+def measure_outline(outlined: Report, cache: Cache = "cold", **shortcuts: Any) -> Report:
+    """`shortcuts` are those of `Worker.measure`, for a search."""
     assert outlined.problem and outlined.config and outlined.device
     if not is_runnable(outlined):
         raise RunError(outlined.missing["timing"])
@@ -31,5 +34,5 @@ def measure_outline(outlined: Report, cache: Cache = "cold") -> Report:
     if problem != outlined.problem:
         plan = outline(problem, outlined.config, outlined.device).plan
     assert plan
-    measured = worker.worker().measure(plan, outlined.config.workload(problem), cache=cache)
+    measured = worker.worker().measure(plan, outlined.config.workload(problem), cache=cache, **shortcuts)
     return with_real_times(predicted, measured.timing, measured.stage_timings)

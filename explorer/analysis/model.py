@@ -44,6 +44,10 @@ class Constants:
     overlap: float = 3.0  # 1 adds the terms up; a large value leaves only the longest
 
 
+# No fit may claim that a unit beats its peak by more than its clock can boost.
+LEAST = Constants(0.9, 0.3, 0.3, 0.3, 1.0, 0.01, 0.01, 0.01, 0.01, 0.3, 1.0)
+
+
 @dataclass(frozen=True)
 class Demand:
     """What one launch asks of its busiest SM. The first six are microseconds at the peak rate."""
@@ -86,7 +90,9 @@ def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: De
     peak = peak_of(stage, device)
     spilled_words = max(resources.spill_bytes, resources.stack_bytes) / WORD_BYTES
     return Demand(
-        math=1e6 * work.issued_operations * share / (peak / device.sms) if peak else 0.0,
+        math=1e6 * (work.issued_operations - work.skipped_operations) * share / (peak / device.sms)
+        if peak
+        else 0.0,
         shared=work.shared_wavefronts * share * clock,
         issue=work.instructions * share / SCHEDULERS * clock,
         l2=work.l2_bytes * share / L2_BYTES_PER_CLOCK * clock,

@@ -10,7 +10,6 @@ from typing import Any, Self
 from explorer import checks
 from explorer.analysis import words
 from explorer.analysis.analyze import DeviceLike, device_or_default
-from explorer.analysis.measure import required_gpu
 from explorer.analysis.network_report import LayerReport, NetworkReport
 from explorer.analysis.network_runs import Progress, Task, best_of_each
 from explorer.core.conv import DTYPES, LAYOUT_NAMES, Conv
@@ -20,6 +19,7 @@ from explorer.files.layers import Layer, Skipped
 from explorer.files.networks import read_network
 from explorer.files.reading import PathLike, as_path
 from explorer.hardware.device import Device
+from explorer.runtime import driver
 from explorer.units import format_bytes
 
 
@@ -58,7 +58,9 @@ class Network:
     def with_batch(self, batch: int | None) -> Self:
         if batch is None or (batch := checks.integer("batch", batch)) == self.batch:
             return self
-        return replace(self, batch=batch, layers=tuple(layer.rebatched(self.batch, batch) for layer in self.layers))
+        return replace(
+            self, batch=batch, layers=tuple(layer.rebatched(self.batch, batch) for layer in self.layers)
+        )
 
     def analyze(
         self,
@@ -74,7 +76,9 @@ class Network:
         `layout` keeps every activation in that layout, and counts the conversions. `workspace_limit` is the
         most scratch, in bytes, that a layer may use.
         """
-        return _report(self.with_batch(batch), device_or_default(device), layout, workspace_limit, progress, False)
+        return _report(
+            self.with_batch(batch), device_or_default(device), layout, workspace_limit, progress, False
+        )
 
     def measure(
         self,
@@ -85,7 +89,7 @@ class Network:
         progress: bool | Progress = True,
     ) -> NetworkReport:
         """Like `analyze`, but each layer's likeliest configs are checked and timed on this GPU."""
-        return _report(self.with_batch(batch), required_gpu(), layout, workspace_limit, progress, True)
+        return _report(self.with_batch(batch), driver.require_gpu(), layout, workspace_limit, progress, True)
 
     def explore(self, device: DeviceLike = None) -> Any:
         """The network view. A click on a layer opens it in the dashboard."""
@@ -106,7 +110,12 @@ class Network:
 
 
 def _report(
-    network: Network, device: Device, layout: str | None, limit: int | None, progress: bool | Progress, measured: bool
+    network: Network,
+    device: Device,
+    layout: str | None,
+    limit: int | None,
+    progress: bool | Progress,
+    measured: bool,
 ) -> NetworkReport:
     if device.capability is None:
         raise ExplorerError(f"{device.name} does not run CUDA, so it has no times to choose configs by.")
@@ -149,7 +158,9 @@ def _shown(progress: bool | Progress, name: str) -> Iterator[Progress]:
         yield advance
 
 
-def _notes(network: Network, layers: tuple[LayerReport, ...], layout: str | None, limit: int | None) -> Iterator[str]:
+def _notes(
+    network: Network, layers: tuple[LayerReport, ...], layout: str | None, limit: int | None
+) -> Iterator[str]:
     def named(chosen: list[LayerReport]) -> str:
         more = [f"{len(chosen) - 4:,} more"] if len(chosen) > 5 else []
         return words.listed([*(layer.name for layer in chosen[: 4 if more else 5]), *more])
@@ -163,7 +174,9 @@ def _notes(network: Network, layers: tuple[LayerReport, ...], layout: str | None
         )
     if as_convs := [layer for layer in layers if layer.layer.runs_as != layer.layer.problem]:
         yield f"There is no int8 GEMM, so an int8 1×1 convolution stands in for {named(as_convs)}."
-    as_halves = [layer for layer in layers if isinstance(layer.layer.runs_as, Gemm) and network.dtype == "int8"]
+    as_halves = [
+        layer for layer in layers if isinstance(layer.layer.runs_as, Gemm) and network.dtype == "int8"
+    ]
     if as_halves:
         yield f"A float16 GEMM stands in for {named(as_halves)}, with no one weight matrix to act as filters."
     if layout is None and any(isinstance(layer.problem, Conv) for layer in network.layers):

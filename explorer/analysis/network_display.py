@@ -33,22 +33,38 @@ def summary(network: "Network") -> str:
 def shape(layer: Layer) -> str:
     problem = layer.problem
     if not isinstance(problem, Conv):
-        return f"GEMM {problem.m}×{problem.n}×{problem.k}" + (f", {problem.batch} of them" if problem.batch > 1 else "")
-    extras = [f"{name} {value}" for name in ("stride", "dilation", "groups") if (value := problem.value_of(name)) != 1]
-    sizes = "{}×{}, {}→{} at {}×{}".format(*problem.kernel_hw, problem.channels, problem.filters, *problem.input_hw)
+        return f"GEMM {problem.m}×{problem.n}×{problem.k}" + (
+            f", {problem.batch} of them" if problem.batch > 1 else ""
+        )
+    extras = [
+        f"{name} {value}"
+        for name in ("stride", "dilation", "groups")
+        if (value := problem.value_of(name)) != 1
+    ]
+    sizes = "{}×{}, {}→{} at {}×{}".format(
+        *problem.kernel_hw, problem.channels, problem.filters, *problem.input_hw
+    )
     return ", ".join([sizes, *extras])
 
 
 def cells(layer: LayerReport) -> tuple[str, ...]:
     if not layer.report:
         return layer.name, shape(layer.layer), "none", "–", "", "–", "–"
-    figures = format_time(layer.microseconds), layer.source, format_bytes(layer.workspace_bytes), f"{layer.waste:.0%}"
+    figures = (
+        format_time(layer.microseconds),
+        layer.source,
+        format_bytes(layer.workspace_bytes),
+        f"{layer.waste:.0%}",
+    )
     return layer.name, shape(layer.layer), layer.algorithm, *figures
 
 
 def setting(report: NetworkReport) -> str:
     limit = report.workspace_limit
-    parts = (report.layout and f"{report.layout} throughout", limit is not None and f"workspace limit {format_bytes(limit)}")
+    parts = (
+        report.layout and f"{report.layout} throughout",
+        limit is not None and f"workspace limit {format_bytes(limit)}",
+    )
     return ", ".join([f"On {report.device.name}", *(part for part in parts if part)])
 
 
@@ -56,7 +72,9 @@ def totals(report: NetworkReport) -> list[tuple[str, str, str, str]]:
     """Each headline's label, figure, detail and source."""
     if not report.timed:
         return []
-    rate = format_rate(report.operations / report.microseconds * 1e6, "OP" if report.network.dtype == "int8" else "FLOP")
+    rate = format_rate(
+        report.operations / report.microseconds * 1e6, "OP" if report.network.dtype == "int8" else "FLOP"
+    )
     counts = {source: sum(layer.source == source for layer in report.timed) for source in BEST_FIRST}
     mix = ", ".join(f"{count} {source}" for source, count in counts.items() if count)
     source = report.source if counts[report.source] == len(report.timed) else f"{report.source} ({mix})"
@@ -64,8 +82,18 @@ def totals(report: NetworkReport) -> list[tuple[str, str, str, str]]:
     converting = report.conversion_microseconds
     return [
         ("Time", format_time(report.microseconds), rate, source),
-        ("Converting", format_time(converting), f"{format_share(converting / report.microseconds)} of the time", report.source),
-        ("Peak workspace", format_bytes(largest.workspace_bytes), f"at {largest.name}" if largest.workspace_bytes else "", "exact"),
+        (
+            "Converting",
+            format_time(converting),
+            f"{format_share(converting / report.microseconds)} of the time",
+            report.source,
+        ),
+        (
+            "Peak workspace",
+            format_bytes(largest.workspace_bytes),
+            f"at {largest.name}" if largest.workspace_bytes else "",
+            "exact",
+        ),
         ("Packed beforehand", format_bytes(report.persistent_bytes), "over all layers", "exact"),
         ("Waste", format_share(report.waste), "of the arithmetic issued", "exact"),
     ]
@@ -76,17 +104,25 @@ def skipped_groups(skipped: Iterable[Skipped]) -> list[tuple[str, str, list[str]
     groups: dict[tuple[str, str], list[str]] = {}
     for entry in skipped:
         groups.setdefault((entry.kind, entry.reason), []).append(entry.name)
-    return [(kind + (f" × {len(names):,}" if len(names) > 1 else ""), reason, names) for (kind, reason), names in groups.items()]
+    return [
+        (kind + (f" × {len(names):,}" if len(names) > 1 else ""), reason, names)
+        for (kind, reason), names in groups.items()
+    ]
 
 
 def report_text(report: NetworkReport, *, every_name: bool = False) -> str:
     rows = [(*HEADINGS, "Config")]
-    rows += [(*map(_printable, cells(layer)), repr(layer.report.config) if layer.report else "") for layer in report.layers]
+    rows += [
+        (*map(_printable, cells(layer)), repr(layer.report.config) if layer.report else "")
+        for layer in report.layers
+    ]
     widths = [max(len(row[place]) for row in rows) for place in range(len(HEADINGS))]
     lines = [_printable(summary(report.network)), setting(report), ""]
     for row in rows:
         parts = zip(row, widths, HEADINGS, strict=False)
-        padded = [cell.rjust(width) if heading in _FIGURES else cell.ljust(width) for cell, width, heading in parts]
+        padded = [
+            cell.rjust(width) if heading in _FIGURES else cell.ljust(width) for cell, width, heading in parts
+        ]
         lines.append("  ".join([*padded, row[-1]]).rstrip())
     lines.append("")
     for label, figure, detail, source in totals(report):
@@ -107,14 +143,22 @@ def network_html(network: "Network") -> str:
 
 
 def report_html(report: NetworkReport) -> str:
-    figures = table_html(("", "Total", "", "Source"), totals(report))
     heading = f"{summary(report.network)}. {setting(report)}."
-    return _framed(heading, figures, layers_html(report), remarks_html(report.notes, report.network.skipped))
+    return _framed(heading, totals_html(report), details_html(report))
 
 
-def layers_html(report: NetworkReport) -> str:
-    rows = [(*cells(layer), repr(layer.report.config) if layer.report else layer.reason) for layer in report.layers]
-    return table_html((*HEADINGS, "Config"), rows)
+def totals_html(report: NetworkReport) -> str:
+    return _framed("", table_html(("", "Total", "", "Source"), totals(report)))
+
+
+def details_html(report: NetworkReport) -> str:
+    rows = [
+        (*cells(layer), repr(layer.report.config) if layer.report else layer.reason)
+        for layer in report.layers
+    ]
+    return _framed(
+        "", table_html((*HEADINGS, "Config"), rows), remarks_html(report.notes, report.network.skipped)
+    )
 
 
 def table_html(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -122,7 +166,14 @@ def table_html(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
     def line(tag: str, row: Sequence[str]) -> str:
         pairs = zip(row, sides, strict=True)
-        return "<tr>" + "".join(f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>' for cell, side in pairs) + "</tr>"
+        return (
+            "<tr>"
+            + "".join(
+                f'<{tag} style="text-align:{side};padding:1px 8px;line-height:1.5">{escape(cell)}</{tag}>'
+                for cell, side in pairs
+            )
+            + "</tr>"
+        )
 
     return (
         '<div class="te-table" style="max-height:26em;overflow:auto;margin:8px 0">'

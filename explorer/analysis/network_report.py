@@ -63,7 +63,11 @@ class LayerReport:
     def as_dict(self) -> dict[str, Any]:
         known = (self.name, repr(self.layer.problem), self.layer.problem.operations)
         if self.report is None:
-            return {**dict.fromkeys(COLUMNS), **dict(zip(COLUMNS, known, strict=False)), "reason": self.reason}
+            return {
+                **dict.fromkeys(COLUMNS),
+                **dict(zip(COLUMNS, known, strict=False)),
+                "reason": self.reason,
+            }
         found = (self.algorithm, repr(self.report.config), self.microseconds, self.source)
         sizes = (self.workspace_bytes, self.persistent_bytes, self.waste, None)
         return dict(zip(COLUMNS, (*known, *found, *sizes), strict=True))
@@ -125,7 +129,9 @@ class NetworkReport:
         """Predicted microseconds at each workspace limit at which some layer gains, from the least that all fit."""
         options = [layer.candidates for layer in self.timed]
         steps = sorted(
-            (each.workspace_bytes, each.microseconds, index) for index, found in enumerate(options) for each in found
+            (each.workspace_bytes, each.microseconds, index)
+            for index, found in enumerate(options)
+            for each in found
         )
         best: dict[int, float] = {}
         curve: dict[int, float] = {}

@@ -31,7 +31,9 @@ def candidates(problem: Problem, device: Device, has_weights: bool) -> tuple[Can
     key = repr(("layer candidates", _code_stamp(), problem, device, has_weights))
     if stored := disk_cache.load(key):
         rows = json.loads(stored)
-        return tuple(Candidate(time, size, algorithm_named(name)(**knobs)) for time, size, name, knobs in rows)
+        return tuple(
+            Candidate(time, size, algorithm_named(name)(**knobs)) for time, size, name, knobs in rows
+        )
     found: list[Candidate] = []
     reasons = []
     for algorithm in algorithms_for(problem):

@@ -71,12 +71,16 @@ def _with_terms(real: Timing, predicted: Timing | None) -> Timing:
     return replace(real, terms=predicted.terms, bottleneck=predicted.bottleneck, predicted=modelled)
 
 
-def _stage_timing(stage: StageReport, constants: model.Constants, device: Device, cache: Cache) -> Timing:
+def demand_on(stage: StageReport, device: Device, cache: Cache) -> model.Demand:
     assert stage.resources and stage.occupancy
     demand = model.demand_of(stage.stage, stage.resources, stage.occupancy.blocks_per_sm, device)
     if cache == "warm" and stage.stage.work.dram_bytes <= device.l2_bytes:
-        demand = replace(demand, dram=0.0)
-    terms = model.terms(demand, constants)
+        return replace(demand, dram=0.0)
+    return demand
+
+
+def _stage_timing(stage: StageReport, constants: model.Constants, device: Device, cache: Cache) -> Timing:
+    terms = model.terms(demand_on(stage, device, cache), constants)
     return _timing(model.total(terms, constants), terms, cache)
 
 

@@ -1,12 +1,11 @@
 """Look a plan up among the recordings: the shipped ones, and any that the user was handed."""
 
 import os
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from explorer.analysis.fingerprints import kernel_fingerprint, plan_fingerprint, problem_fingerprint
-from explorer.analysis.gpus import device_from_data, gpu_name
+from explorer.analysis.gpus import device_from_data, gpu_name, with_rates
 from explorer.core.kernel_source import KernelSource
 from explorer.core.plan import Plan
 from explorer.core.problem import Problem
@@ -49,9 +48,13 @@ def recorded_timing(microseconds: float, spread: float, recording: Recording, ch
     return Timing(microseconds=microseconds, spread=spread, source="recorded", gpu=gpu, checked=checked)
 
 
-def recorded_peers(problem: Problem, device: Device) -> tuple[Peer, ...]:
-    """Vendor libraries on this problem, fastest first; empty if none was recorded."""
-    key = problem_fingerprint(problem)
+def vendor_key(problem: Problem, by_layout: bool = False) -> str:
+    return problem_fingerprint(problem) + " by layout" * by_layout
+
+
+def recorded_peers(problem: Problem, device: Device, *, by_layout: bool = False) -> tuple[Peer, ...]:
+    """Vendor libraries on this problem, fastest first or layout by layout; empty if none was recorded."""
+    key = vendor_key(problem, by_layout)
     for recording in recordings_of(device):
         if key in recording.vendors:
             return tuple(
@@ -70,8 +73,7 @@ def recorded_ceilings(device: Device) -> Device | None:
     """The device with the peaks that were measured on it, if any were."""
     for recording in recordings_of(device):
         if ceilings := recording.ceilings:
-            peaks = tuple((pipe, ceilings.peaks.get(pipe, peak)) for pipe, peak in device.peaks)
-            return replace(device, bytes_per_second=ceilings.bytes_per_second, peaks=peaks)
+            return with_rates(device, ceilings.bytes_per_second, ceilings.peaks)
     return None
 
 

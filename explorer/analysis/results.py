@@ -143,7 +143,7 @@ class Results(Sequence[Report]):
 
     def _repr_mimebundle_(self, **_: Any) -> Any:
         try:
-            view = import_module("explorer.widgets.results").results_view(self)
+            view = import_module("explorer.widgets.results").ResultsView(self)
         except ImportError:  # no plotly or no ipywidgets here
             return {"text/plain": repr(self)}
         return {**view._repr_mimebundle_(), "text/plain": repr(self)}

@@ -206,7 +206,9 @@ def _scales(value: Any) -> tuple[float, ...] | None:
         checks.refuse("scales", value, f"a dict with keys among {', '.join(SCALE_NAMES)}, or 3 to 5 numbers")
     scales = dict.fromkeys(("input", "filter", "output"), 1.0)
     for key, scale in value.items():
-        scales[checks.name("scales", key, SCALE_NAMES)] = checks.real(f"scales[{key!r}]", scale, positive=True)
+        scales[checks.name("scales", key, SCALE_NAMES)] = checks.real(
+            f"scales[{key!r}]", scale, positive=True
+        )
     scales.setdefault("bias", scales["input"] * scales["filter"])
     scales.setdefault("residual", scales["output"])
     return tuple(scales[name] for name in SCALE_NAMES)

@@ -37,7 +37,9 @@ class Elementwise(Problem):
         op = checks.name("op", self.op, MODES)
         count = MODES[op].operands
         if not isinstance(self.operands, tuple | list) or len(self.operands) != count:
-            checks.refuse("operands", self.operands, f"a list of {count} for {op}, such as {[(64, 128)] * count}")
+            checks.refuse(
+                "operands", self.operands, f"a list of {count} for {op}, such as {[(64, 128)] * count}"
+            )
         self._set(
             op=op,
             dtype=self._common_dtype(op),

@@ -20,7 +20,9 @@ def compiled(file: str, entry: str, arch_suffix: str = "") -> Any:
     source = (HERE / file).read_bytes()
     if b"#include" in source:
         wheels = [found for folder in sys.path for found in Path(folder).glob("nvidia/*/include")]
-        options += [f"-I{folder}{part}" for folder in (*wheels, "/usr/local/cuda/include") for part in ("", "/cccl")]
+        options += [
+            f"-I{folder}{part}" for folder in (*wheels, "/usr/local/cuda/include") for part in ("", "/cccl")
+        ]
     _, program = nvrtc.nvrtcCreateProgram(source, file.encode(), 0, [], [])
     nvrtc.nvrtcAddNameExpression(program, entry.encode())
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
@@ -80,7 +82,9 @@ def image(buffer: Any, offset: int, bits: int, width: int, height: int, pitch_by
     return np.uint64(KEPT_ALIVE[-1].ptr)
 
 
-def tensor_map(address: Any, element_bytes: int, shape: Any, stride_bytes: Any, box: Any, steps: Any) -> np.ndarray:
+def tensor_map(
+    address: Any, element_bytes: int, shape: Any, stride_bytes: Any, box: Any, steps: Any
+) -> np.ndarray:
     """A tiled TMA map, with the axes innermost first. The driver writes it to an aligned address."""
     room = np.zeros(256, np.uint8)
     encoded = room[-room.ctypes.data % 128 :][:128]
@@ -112,7 +116,9 @@ def from_layout(flat: np.ndarray, shape: Any, order: str, pack: int) -> np.ndarr
     return packs.transpose(*((order + "P").index(axis) for axis in "NCPHW")).reshape(n, -1, h, w)[:, :c]
 
 
-def check(name: str, got: np.ndarray, expected: np.ndarray, step: int, absolute: float, relative: float) -> None:
+def check(
+    name: str, got: np.ndarray, expected: np.ndarray, step: int, absolute: float, relative: float
+) -> None:
     """`expected` holds every `step`-th element."""
     sample = got.reshape(-1)[::step]
     if absolute or relative or got.dtype.kind in "fc":
@@ -121,7 +127,9 @@ def check(name: str, got: np.ndarray, expected: np.ndarray, step: int, absolute:
     else:
         is_right = sample == expected
     if not is_right.all():
-        sys.exit(f"WRONG: {np.count_nonzero(~is_right):,} of {sample.size:,} compared elements of {name!a} differ.")
+        sys.exit(
+            f"WRONG: {np.count_nonzero(~is_right):,} of {sample.size:,} compared elements of {name!a} differ."
+        )
     print(f"OK: {name!a} is right ({sample.size:,} of its {got.size:,} elements compared).")
 
 

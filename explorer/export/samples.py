@@ -21,7 +21,9 @@ MOST_CHECKED_BYTES = 2**30  # of all the tensors; beyond it the reference would 
 
 @dataclass(frozen=True)
 class Samples:
-    inputs: Arrays  # `np.resize` makes the whole: the (N, C, H, W) array for a Layout, and else the flat buffer
+    inputs: (
+        Arrays  # `np.resize` makes the whole: the (N, C, H, W) array for a Layout, and else the flat buffer
+    )
     expected: dict[str, tuple[int, Expected]]  # the step between the kept elements, and those elements
     why_unchecked: str = ""
 
@@ -32,7 +34,9 @@ def samples_of(plan: Plan, workload: Workload, *, whole: bool) -> Samples:
         ones = {tensor.name: np.ones(1, tensor.dtype) for tensor in tensors}
         return Samples(ones, {}, "the tensors are over 1 GiB, so no reference was computed")
     arrays = workload.inputs()
-    kept = {tensor.name: _flat(tensor, arrays[tensor.name])[: None if whole else PERIOD] for tensor in tensors}
+    kept = {
+        tensor.name: _flat(tensor, arrays[tensor.name])[: None if whole else PERIOD] for tensor in tensors
+    }
     arrays = arrays | {tensor.name: _rebuilt(tensor, kept[tensor.name]) for tensor in tensors}
     expected = {}
     for name, wanted in workload.expected(arrays).items():

@@ -51,7 +51,10 @@ def _main(plan: Plan, files: Mapping[KernelSource, str], samples: Samples) -> It
     yield "buffers = {"
     for tensor in plan.tensors:
         yield f"    {tensor.name!r}: {_buffer(tensor)},  # {_described(tensor)}"
-    for name, size in ((WORKSPACE, plan.workspace.total_bytes), (PERSISTENT, plan.workspace.persistent_bytes)):
+    for name, size in (
+        (WORKSPACE, plan.workspace.total_bytes),
+        (PERSISTENT, plan.workspace.persistent_bytes),
+    ):
         yield f"    {name!r}: scratch({size}),"
     yield "}"
     yield "kernels = {"
@@ -79,7 +82,9 @@ def _buffer(tensor: Tensor) -> str:
         return f"scratch({tensor.size_bytes})"
     saved, storage = f"data[{f'input {tensor.name}'!r}]", tensor.storage
     if isinstance(storage, Layout):
-        return f"upload(to_layout(np.resize({saved}, {_ints(tensor.shape)}), {storage.order!r}, {storage.pack}))"
+        return (
+            f"upload(to_layout(np.resize({saved}, {_ints(tensor.shape)}), {storage.order!r}, {storage.pack}))"
+        )
     return f"upload(np.resize({saved}, {storage.elements(tensor.shape)}))"
 
 

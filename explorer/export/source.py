@@ -65,7 +65,10 @@ def source_files(report: Report) -> dict[str, bytes]:
     texts["run.py"] = script(plan, names, samples, [*about, usage])
     data = io.BytesIO()
     np.savez(data, **saved_arrays(samples))  # type: ignore[arg-type]
-    return {**{name: text.encode(errors="replace") for name, text in texts.items()}, DATA_FILE: data.getvalue()}
+    return {
+        **{name: text.encode(errors="replace") for name, text in texts.items()},
+        DATA_FILE: data.getvalue(),
+    }
 
 
 def _file_names(plan: Plan) -> dict[KernelSource, str]:

@@ -8,7 +8,12 @@ from explorer.core.report import Peer, Report, Timing
 from explorer.figures.workspace import shared_bytes
 from explorer.units import format_bytes, format_rate, format_share, format_time
 
-_LIMITERS = {"warps": "warp slots", "registers": "registers", "shared": "shared memory", "blocks": "block slots"}
+_LIMITERS = {
+    "warps": "warp slots",
+    "registers": "registers",
+    "shared": "shared memory",
+    "blocks": "block slots",
+}
 
 
 class Card(NamedTuple):
@@ -59,7 +64,9 @@ def throughput_card(report: Report, before: Report | None = None, peers: Sequenc
     lines = [_time_line(timing)]
     if peers:
         about = "" if timing.is_real else "about "
-        lines.append(f"{about}{peers[0].timing.microseconds / timing.microseconds:.2f}× {peers[0].name}'s speed")
+        lines.append(
+            f"{about}{peers[0].timing.microseconds / timing.microseconds:.2f}× {peers[0].name}'s speed"
+        )
     elif timing.uncalibrated:
         lines.append("a roofline bound" if timing.is_bound else "uncalibrated for this GPU")
     value = ("≤ " if timing.is_bound else "") + format_rate(rate.per_second, rate.unit)
@@ -94,7 +101,9 @@ def _gain(report: Report, before: Report | None) -> str:
     if before.timing.is_real != report.timing.is_real or before.throughput.unit != report.throughput.unit:
         return ""  # not like with like
     gain = report.throughput.per_second / before.throughput.per_second - 1
-    is_same_work = before.problem and report.problem and before.problem.operations == report.problem.operations
+    is_same_work = (
+        before.problem and report.problem and before.problem.operations == report.problem.operations
+    )
     if abs(gain) < 0.005 or (is_same_work and is_same_time(before.timing, report.timing)):
         return "same"
     return f"{'▲' if gain > 0 else '▼'} {abs(gain):.0%}"

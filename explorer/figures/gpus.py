@@ -34,15 +34,25 @@ def gpus_figure(rows: Sequence[GpuRow]) -> theme.Figure:
             data.append(bar | marks | {"x": [rate.per_second / scale], "text": label})
         if report and (fit := report.occupancy):
             label = f"{format_share(fit.fraction)}, {fit.blocks_per_sm} per SM"
-            marks = {"marker": theme.bar_marker(colour, fit.source), "hovertext": "limit: " + ", ".join(fit.limiters)}
+            marks = {
+                "marker": theme.bar_marker(colour, fit.source),
+                "hovertext": "limit: " + ", ".join(fit.limiters),
+            }
             data.append(bar | marks | {"x": [100 * fit.fraction], "xaxis": "x2", "text": label})
         if remark:
             notes.append(_remark(remark, index + 0.22 if report else index - 0.25))
-    names = {"tickvals": list(range(len(rows))), "ticktext": [theme.wrapped(row.name, 22) + " " for row in rows]}
+    names = {
+        "tickvals": list(range(len(rows))),
+        "ticktext": [theme.wrapped(row.name, 22) + " " for row in rows],
+    }
     layout = theme.layout(
         height=70 + 42 * len(rows),
-        xaxis=theme.axis(f"throughput, {unit}", domain=[0, 0.7], range=[0, 1.9 * highest / scale], fixedrange=True),
-        xaxis2=theme.axis("occupancy, %", domain=[0.74, 1], range=[0, 170], tickvals=[0, 50, 100], fixedrange=True),
+        xaxis=theme.axis(
+            f"throughput, {unit}", domain=[0, 0.7], range=[0, 1.9 * highest / scale], fixedrange=True
+        ),
+        xaxis2=theme.axis(
+            "occupancy, %", domain=[0.74, 1], range=[0, 170], tickvals=[0, 50, 100], fixedrange=True
+        ),
         yaxis=theme.axis(range=[len(rows) - 0.3, -0.5], showgrid=False, fixedrange=True, **names),
         annotations=notes,
         showlegend=False,
@@ -53,4 +63,8 @@ def gpus_figure(rows: Sequence[GpuRow]) -> theme.Figure:
 def _remark(text: str, y: float) -> dict[str, Any]:
     place = {"xref": "paper", "x": 0, "xanchor": "left", "y": y, "yanchor": "top", "showarrow": False}
     short = text if len(text) < 130 else f"{text[:127]}…"
-    return {"text": theme.text(short), "hovertext": theme.wrapped(text), "font": {"color": theme.MUTED, "size": 10}} | place
+    return {
+        "text": theme.text(short),
+        "hovertext": theme.wrapped(text),
+        "font": {"color": theme.MUTED, "size": 10},
+    } | place

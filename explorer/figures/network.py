@@ -39,9 +39,14 @@ def layers_figure(report: NetworkReport, chosen: int | None = None, *, height: i
     settings["xaxis"] = theme.axis("layer", anchor=anchor, range=[0.4, len(report.layers) + 0.6], **ticks)
     if chosen is not None:
         band = {"type": "rect", "x0": chosen + 0.5, "x1": chosen + 1.5, "yref": "paper", "y0": 0, "y1": 1}
-        settings["shapes"] = [band | {"fillcolor": theme.CURRENT, "opacity": 0.2, "line": {"width": 0}, "layer": "below"}]
+        settings["shapes"] = [
+            band | {"fillcolor": theme.CURRENT, "opacity": 0.2, "line": {"width": 0}, "layer": "below"}
+        ]
     title = "Time and workspace of each layer" if report.peak_workspace_bytes else "Time of each layer"
-    return {"data": data, "layout": theme.layout(title, height=height, barmode="overlay", showlegend=True, **settings)}
+    return {
+        "data": data,
+        "layout": theme.layout(title, height=height, barmode="overlay", showlegend=True, **settings),
+    }
 
 
 def budget_figure(report: NetworkReport, *, height: int = 300) -> theme.Figure:
@@ -53,7 +58,9 @@ def budget_figure(report: NetworkReport, *, height: int = 300) -> theme.Figure:
         size = curve[0][0]
         need = f"The fastest configs need {format_bytes(size)} of workspace, and none found needs less"
         need = need if size else "The fastest configs need no workspace"
-        return theme.message(f"{need}, so a budget changes nothing here. Try a layout, or float32.", height=height)
+        return theme.message(
+            f"{need}, so a budget changes nothing here. Try a layout, or float32.", height=height
+        )
     per_byte, byte_unit = byte_scale(curve[-1][0])
     per_time, time_unit = time_scale(curve[0][1])
     steps = {
@@ -62,7 +69,9 @@ def budget_figure(report: NetworkReport, *, height: int = 300) -> theme.Figure:
         "x": [size / per_byte for size, _ in curve],
         "y": [time / per_time for _, time in curve],
         "customdata": [size for size, _ in curve],
-        "hovertext": [f"<b>{format_time(time)}</b>, predicted<br>within {format_bytes(size)}" for size, time in curve],
+        "hovertext": [
+            f"<b>{format_time(time)}</b>, predicted<br>within {format_bytes(size)}" for size, time in curve
+        ],
         "hoverinfo": "text",
         "line": theme.line(theme.CURRENT, "predicted") | {"shape": "hv"},
         "marker": theme.point_marker(theme.CURRENT, "predicted", size=6),
@@ -73,8 +82,13 @@ def budget_figure(report: NetworkReport, *, height: int = 300) -> theme.Figure:
     }
     if report.workspace_limit is not None and report.workspace_limit <= curve[-1][0]:
         place = dict.fromkeys(("x0", "x1"), report.workspace_limit / per_byte)
-        axes["shapes"] = [{"type": "line", **place, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": theme.LIMIT}}]
-    return {"data": [steps], "layout": theme.layout("What a budget costs", height=height, showlegend=False, **axes)}
+        axes["shapes"] = [
+            {"type": "line", **place, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": theme.LIMIT}}
+        ]
+    return {
+        "data": [steps],
+        "layout": theme.layout("What a budget costs", height=height, showlegend=False, **axes),
+    }
 
 
 def _bars(layers: Sequence[LayerReport], indices: Sequence[int], heights: list[float]) -> dict[str, Any]:

@@ -15,7 +15,9 @@ def occupancy_figure(report: Report, *, height: int = 290) -> theme.Figure:
     if not (fit and resources and device and report.plan):
         return theme.message(report.missing.get("occupancy", "There is no occupancy to show."), height=height)
     threads = report.plan.main_stage.threads
-    steps = next_steps(device, threads=threads, registers=resources.registers, shared_bytes=resources.shared_bytes)
+    steps = next_steps(
+        device, threads=threads, registers=resources.registers, shared_bytes=resources.shared_bytes
+    )
     titles = {
         "registers": f"{resources.registers} registers a thread",
         "shared": f"{format_bytes(resources.shared_bytes)} shared a block",
@@ -50,8 +52,15 @@ def occupancy_figure(report: Report, *, height: int = 290) -> theme.Figure:
     layout = theme.layout(
         "Occupancy",
         height=height,
-        xaxis=theme.axis("blocks per SM that each allows", range=[0, 1.24 * span], fixedrange=True, showgrid=False)
-        | {"ticks": "outside", "ticklen": 3, "showline": True, "tickvals": list(range(0, span + 1, -(-span // 8)))},
+        xaxis=theme.axis(
+            "blocks per SM that each allows", range=[0, 1.24 * span], fixedrange=True, showgrid=False
+        )
+        | {
+            "ticks": "outside",
+            "ticklen": 3,
+            "showline": True,
+            "tickvals": list(range(0, span + 1, -(-span // 8))),
+        },
         yaxis={"visible": False, "range": [len(titles) - 0.7, -0.5], "fixedrange": True},
         annotations=notes,
         shapes=marks,

@@ -56,6 +56,7 @@ SLOT_COLOURS: dict[SlotKind, str] = {
 RESOURCE_COLOURS = {"warps": WARPS, "registers": REGISTERS, "shared": SHARED, "blocks": BLOCKS}
 # For telling like things apart (tiles, lanes, layers), where a colour has no other meaning.
 SERIES = ("#77aadd", "#ee8866", "#44bb99", "#eedd88", "#ffaabb", "#99ddff", "#bbcc33", "#b8a6e0")
+LIKE_PADDING = (SERIES[1], SERIES[3])  # too near those two colours to stand beside them
 SEQUENTIAL = "Viridis"
 FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 
@@ -122,3 +123,23 @@ def wrapped(value: object, width: int = 60) -> str:
 def css_colour(colour: str) -> str:
     """For SVG and HTML: the colour, or its dark twin where the page's `color-scheme` is dark."""
     return f"light-dark({colour}, {DARK[colour]})" if colour in DARK else colour
+
+
+def axis_suffix(number: int) -> str:
+    """Plotly names its axes x, x2, x3 and so on."""
+    return str(number) if number > 1 else ""
+
+
+def panel_title(title: str, x: float, y: float) -> dict[str, Any]:
+    """An annotation that stands on the top left corner of one panel of a figure."""
+    place = {"xref": "paper", "yref": "paper", "x": x, "y": y, "xanchor": "left", "yanchor": "bottom"}
+    return {"text": title, "showarrow": False, "align": "left", **place}
+
+
+def legend_entries(colours: dict[str, str]) -> list[dict[str, Any]]:
+    """Traces that draw nothing but a named square in the legend."""
+    return [
+        {"x": [None], "y": [None], "mode": "markers", "name": name}
+        | {"marker": {"color": colour, "symbol": "square", "size": 9}}
+        for name, colour in colours.items()
+    ]

@@ -22,7 +22,9 @@ class Trial(NamedTuple):
         assert timing and rate and report.problem and report.device
         figures = f"<b>{format_rate(rate.per_second, rate.unit)}</b>, {format_time(timing.microseconds)}"
         where = theme.wrapped(f"{report.problem.title}, on {report.device.name}", 36)
-        return cls(report, f"{figures}, {timing.source}<br>{where}<br>{theme.wrapped(repr(report.config), 36)}")
+        return cls(
+            report, f"{figures}, {timing.source}<br>{where}<br>{theme.wrapped(repr(report.config), 36)}"
+        )
 
 
 def rate_at(report: Report, microseconds: float) -> float:
@@ -45,7 +47,9 @@ def throughput_figure(
     timing, rate = report.timing, report.throughput
     if not (timing and rate):
         return theme.message(report.missing.get("timing", "There is no time to show."), height=height)
-    rates = [rate_at(trial.report, trial.report.timing.microseconds) for trial in trials if trial.report.timing]
+    rates = [
+        rate_at(trial.report, trial.report.timing.microseconds) for trial in trials if trial.report.timing
+    ]
     vendor = rate_at(report, peers[0].timing.microseconds) if peers else 0.0
     roof = rate_at(report, floor_microseconds) if floor_microseconds else 0.0
     slow, fast = timing.microseconds + timing.spread / 2, timing.microseconds - timing.spread / 2
@@ -85,7 +89,14 @@ def throughput_figure(
         label = f"{theme.text(peer.name)}, {format_rate(vendor, rate.unit)}, {peer.timing.source}"
         is_crowded = abs(roof - vendor) < 0.08 * top
         notes.append(
-            _note(label, theme.VENDOR, x=1, xanchor="right", y=vendor / scale, yanchor="top" if is_crowded else "bottom")
+            _note(
+                label,
+                theme.VENDOR,
+                x=1,
+                xanchor="right",
+                y=vendor / scale,
+                yanchor="top" if is_crowded else "bottom",
+            )
             | {"hovertext": theme.wrapped(f"{peer.detail}: {format_time(peer.timing.microseconds)}", 36)}
         )
     caption = "configs in the order tried; click one"
@@ -95,7 +106,9 @@ def throughput_figure(
     layout = theme.layout(
         "Throughput",
         height=height,
-        xaxis=theme.axis(caption, range=[0.5 - count / 50, count * 1.02 + 0.5], showgrid=False, fixedrange=True),
+        xaxis=theme.axis(
+            caption, range=[0.5 - count / 50, count * 1.02 + 0.5], showgrid=False, fixedrange=True
+        ),
         yaxis=theme.axis(unit, range=[0, top / scale], fixedrange=True),
         shapes=shapes,
         annotations=notes,
@@ -113,7 +126,9 @@ def _is_same_task(first: Report, second: Report) -> bool:
     return first.problem == second.problem and first.device == second.device
 
 
-def _groups(trials: Sequence[Trial], report: Report, pinned: Report | None) -> dict[tuple[str, Source], list[int]]:
+def _groups(
+    trials: Sequence[Trial], report: Report, pinned: Report | None
+) -> dict[tuple[str, Source], list[int]]:
     """Trials of another problem or GPU are paler. This config comes last, and so lies on top."""
     groups: dict[tuple[str, Source], list[int]] = {}
     for index, (tried, _) in enumerate(trials):
@@ -129,7 +144,16 @@ def _groups(trials: Sequence[Trial], report: Report, pinned: Report | None) -> d
 
 
 def _level(y: float, line: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": line, "layer": "below"}
+    return {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": y,
+        "y1": y,
+        "line": line,
+        "layer": "below",
+    }
 
 
 def _note(text: str, colour: str, **place: Any) -> dict[str, Any]:

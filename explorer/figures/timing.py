@@ -20,7 +20,12 @@ def terms_figure(report: Report, *, height: int = 280) -> theme.Figure:
     if timing.is_real and timing.predicted:
         rows.insert(0, ("all, by the model", timing.predicted, "predicted"))
     colours = {"all": theme.CURRENT, "all, by the model": theme.CURRENT, timing.bottleneck: theme.LIMIT}
-    return _bars("The model's terms, which overlap", [("all", timing.microseconds, timing.source), *rows], colours, height)  # type: ignore[list-item]
+    return _bars(
+        "The model's terms, which overlap",
+        [("all", timing.microseconds, timing.source), *rows],
+        colours,
+        height,
+    )  # type: ignore[list-item]
 
 
 def stages_figure(report: Report, *, height: int = 280) -> theme.Figure:
@@ -30,20 +35,32 @@ def stages_figure(report: Report, *, height: int = 280) -> theme.Figure:
             name = stage.name + " (once)" * stage.stage.once
             rows.append((name, stage.timing.microseconds, stage.timing.source))
             colours[name] = theme.PERSISTENT if stage.stage.once else theme.CURRENT
-    return _bars("Stages", rows, colours, height) if rows else theme.message("No stage has a time.", height=height)
+    return (
+        _bars("Stages", rows, colours, height)
+        if rows
+        else theme.message("No stage has a time.", height=height)
+    )
 
 
 def accuracy_figure(trials: Sequence[Trial], *, height: int = 280) -> theme.Figure:
     timings = [(trial.report.timing, trial.hover) for trial in trials]
     points = [(t.microseconds, t.predicted, hover) for t, hover in timings if t and t.is_real and t.predicted]
     if not points:
-        return theme.message("Predicted against real time: try configs that are measured or recorded.", height=height)
+        return theme.message(
+            "Predicted against real time: try configs that are measured or recorded.", height=height
+        )
     real, predicted, hovers = zip(*points, strict=True)
     sources = " or ".join(sorted({t.source for t, _ in timings if t and t.is_real}))
     error = statistics.median(abs(guess / time - 1) for time, guess, _ in points)
     ends = [0.8 * min(*real, *predicted), 1.25 * max(*real, *predicted)]
     data = [
-        {"x": ends, "y": ends, "mode": "lines", "line": {"color": theme.MUTED, "width": 1}, "hoverinfo": "skip"},
+        {
+            "x": ends,
+            "y": ends,
+            "mode": "lines",
+            "line": {"color": theme.MUTED, "width": 1},
+            "hoverinfo": "skip",
+        },
         {"x": real, "y": predicted, "mode": "markers", "hovertext": hovers, "hoverinfo": "text"}
         | {"marker": theme.point_marker(theme.CURRENT, "predicted")},
     ]
@@ -57,7 +74,9 @@ def accuracy_figure(trials: Sequence[Trial], *, height: int = 280) -> theme.Figu
     return {"data": data, "layout": layout}
 
 
-def _bars(title: str, rows: Sequence[tuple[str, float, Source]], colours: dict[str, str], height: int) -> theme.Figure:
+def _bars(
+    title: str, rows: Sequence[tuple[str, float, Source]], colours: dict[str, str], height: int
+) -> theme.Figure:
     longest = max(time for _, time, _ in rows)
     scale, unit = time_scale(longest)
     data = [
@@ -66,11 +85,16 @@ def _bars(title: str, rows: Sequence[tuple[str, float, Source]], colours: dict[s
         | {"text": format_time(time), "cliponaxis": False, "hovertext": source, "hoverinfo": "text"}
         for index, (name, time, source) in enumerate(rows)
     ]
-    names = {"tickvals": list(range(len(rows))), "ticktext": [theme.wrapped(name, 20) + " " for name, _, _ in rows]}
+    names = {
+        "tickvals": list(range(len(rows))),
+        "ticktext": [theme.wrapped(name, 20) + " " for name, _, _ in rows],
+    }
     layout = theme.layout(
         title,
         height=height,
-        xaxis=theme.axis(f"{unit}; hollow bars are predicted", range=[0, 1.3 * longest / scale], fixedrange=True),
+        xaxis=theme.axis(
+            f"{unit}; hollow bars are predicted", range=[0, 1.3 * longest / scale], fixedrange=True
+        ),
         yaxis=theme.axis(range=[max(len(rows), 5) - 0.5, -0.5], showgrid=False, fixedrange=True, **names),
         showlegend=False,
     )

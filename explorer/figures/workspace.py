@@ -61,7 +61,11 @@ def workspace_figure(report: Report, before: Report | None = None, *, height: in
     was = _totals(before) if before and before.plan else now
     rows = (
         ("Global, per call", parts_of(workspace.slots, workspace.total_bytes), theme.GLOBAL),
-        ("Packed beforehand", parts_of(workspace.persistent_slots, workspace.persistent_bytes), theme.PERSISTENT),
+        (
+            "Packed beforehand",
+            parts_of(workspace.persistent_slots, workspace.persistent_bytes),
+            theme.PERSISTENT,
+        ),
         ("Shared, per block", shared_parts(report), theme.SHARED),
     )
     largest = max(*now[:2], *was[:2], 1024)
@@ -76,7 +80,11 @@ def workspace_figure(report: Report, before: Report | None = None, *, height: in
             data.append(_former_length(was[row], scales[row][0]) | on)
         size = format_bytes(now[row]) if now[row] else "none"
         notes.append(_note(f"{title}: <b>{size}</b>", x=0, y=_ROWS[row][1]))
-        axes[f"yaxis{row + 1 if row else ''}"] = {"domain": _ROWS[row], "visible": False, "range": [-0.8, 0.5]}
+        axes[f"yaxis{row + 1 if row else ''}"] = {
+            "domain": _ROWS[row],
+            "visible": False,
+            "range": [-0.8, 0.5],
+        }
 
     ticks = {"fixedrange": True, "showgrid": False, "ticks": "outside", "ticklen": 3, "showline": True}
     axes["xaxis"] = theme.axis(scales[0][1], anchor="y2", range=[0, 1.02 * largest / scales[0][0]], **ticks)
@@ -87,7 +95,12 @@ def workspace_figure(report: Report, before: Report | None = None, *, height: in
     data.append({"type": "bar", "x": [0], "y": [0], "orientation": "h", "yaxis": "y2", "showlegend": False})
     layout = theme.layout("Workspace", height=height, barmode="stack", annotations=notes, **axes)
     layout |= {"uniformtext": {"minsize": 10, "mode": "hide"}, "dragmode": False, "showlegend": True}
-    layout["legend"] |= {"font": {"size": 10}, "traceorder": "normal", "itemclick": False, "itemdoubleclick": False}
+    layout["legend"] |= {
+        "font": {"size": 10},
+        "traceorder": "normal",
+        "itemclick": False,
+        "itemdoubleclick": False,
+    }
     return {"data": data, "layout": layout}
 
 
@@ -122,7 +135,12 @@ def _bar(part: Part, colour: str, scale: float) -> dict[str, Any]:
 
 def _former_length(size: int, scale: float) -> dict[str, Any]:
     line = {"mode": "lines", "line": {"color": theme.MUTED, "width": 3}, "showlegend": False}
-    return {"x": [0, size / scale], "y": [-0.68] * 2, "hovertext": f"was {format_bytes(size)}", "hoverinfo": "text"} | line
+    return {
+        "x": [0, size / scale],
+        "y": [-0.68] * 2,
+        "hovertext": f"was {format_bytes(size)}",
+        "hoverinfo": "text",
+    } | line
 
 
 def _marks(report: Report, scale: float) -> list[dict[str, Any]]:
@@ -144,12 +162,9 @@ def _legend(parts: Sequence[Part]) -> list[dict[str, Any]]:
     sizes: Counter[str] = Counter()
     for part in parts:
         sizes[part.kind] += part.size
-    return [
-        {"x": [None], "y": [None], "mode": "markers", "name": f"{kind} {format_bytes(size)}"}
-        | {"marker": {"color": _COLOURS[kind], "symbol": "square", "size": 9}}
-        for kind, size in sizes.items()
-        if kind != "data"
-    ]
+    return theme.legend_entries(
+        {f"{kind} {format_bytes(size)}": _COLOURS[kind] for kind, size in sizes.items() if kind != "data"}
+    )
 
 
 def _note(text: str, **place: float) -> dict[str, Any]:

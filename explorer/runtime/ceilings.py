@@ -33,7 +33,9 @@ def kernel(entry: str) -> KernelSource:
 
 def measure_ceilings(session: Session) -> Ceilings:
     doubts = session.other_load()
-    peaks = {pipe: _arithmetic(session, pipe, peak) for pipe, peak in session.device.peaks if pipe in _OPERATIONS}
+    peaks = {
+        pipe: _arithmetic(session, pipe, peak) for pipe, peak in session.device.peaks if pipe in _OPERATIONS
+    }
     return Ceilings(_copying(session), peaks, doubts or session.other_load())
 
 
@@ -59,11 +61,18 @@ def _arithmetic(session: Session, pipe: Pipe, data_sheet: float) -> float:
     rounds = max(16, round(_SECONDS * data_sheet / per_round))
     sink = session.allocate(4 * blocks * _THREADS)
     work = Work(pipe=pipe, issued_operations=rounds * per_round, dram_bytes=0)
-    call = session.bind_own(_stage(f"multiply_{pipe}", blocks, (Scalar(rounds), Pointer("sink")), work), {"sink": sink.ptr})
+    call = session.bind_own(
+        _stage(f"multiply_{pipe}", blocks, (Scalar(rounds), Pointer("sink")), work), {"sink": sink.ptr}
+    )
     return 1e6 * work.issued_operations / time_calls(session, [[call]]).microseconds
 
 
 def _stage(entry: str, blocks: int, arguments: tuple[Argument, ...], work: Work) -> Stage:
     return Stage(
-        name=entry, kernel=kernel(entry), grid=(blocks, 1, 1), block=(_THREADS, 1, 1), arguments=arguments, work=work
+        name=entry,
+        kernel=kernel(entry),
+        grid=(blocks, 1, 1),
+        block=(_THREADS, 1, 1),
+        arguments=arguments,
+        work=work,
     )

@@ -15,7 +15,9 @@ COMPARABLE = ("int8", "uint8", "int32", "float16", "float32", "float64")  # a do
 _THREADS = 256
 
 
-def check_outputs(session: Session, reference: Reference, tensors: tuple[Tensor, ...], buffers: Buffers) -> bool:
+def check_outputs(
+    session: Session, reference: Reference, tensors: tuple[Tensor, ...], buffers: Buffers
+) -> bool:
     """Raises WrongResultError. False if there was nothing to compare with."""
     buffers.check_guards()
     expected = reference.data()[1]
@@ -34,7 +36,9 @@ def _passes_on_gpu(session: Session, reference: Reference, tensor: Tensor, addre
     )
     if got_type not in COMPARABLE or expected_type not in COMPARABLE:
         return False
-    held = {role: session.resident(reference, tensor, role) for role in reference.roles(tensor) if role != "input"}
+    held = {
+        role: session.resident(reference, tensor, role) for role in reference.roles(tensor) if role != "input"
+    }
     elements = tensor.storage.elements(tensor.shape)
     arguments = (
         Pointer("got"),
@@ -54,7 +58,9 @@ def _passes_on_gpu(session: Session, reference: Reference, tensor: Tensor, addre
 def _compare_on_host(name: str, got: np.ndarray, expected: Expected) -> None:
     if expected.absolute or expected.relative or got.dtype.kind in "fc":
         wide = np.result_type(got.dtype, expected.values.dtype, np.float64)
-        close = np.isclose(got.astype(wide), expected.values.astype(wide), expected.relative, expected.absolute, True)
+        close = np.isclose(
+            got.astype(wide), expected.values.astype(wide), expected.relative, expected.absolute, True
+        )
     else:
         close = got == expected.values
     wrong = ~close & expected.counts if isinstance(expected, PartlyExpected) else ~close

@@ -99,7 +99,9 @@ def _compile(kernel: KernelSource, arch: str) -> Compiled:
 
 def _read_report(output: nvrtc.Output) -> Compiled:
     """The log reports on every kernel in the file, so first find this one's part."""
-    part = re.search(rf"Function properties for {re.escape(output.entry)}\s.*?Used \d+ registers[^\n]*", output.log, re.S)
+    part = re.search(
+        rf"Function properties for {re.escape(output.entry)}\s.*?Used \d+ registers[^\n]*", output.log, re.S
+    )
     if part is None:
         raise CompileError(f"NVRTC reported no registers for {output.entry}. Is it a __global__ function?")
 

@@ -79,7 +79,9 @@ def read_device(ordinal: int) -> Device:
         if not int(status):  # what an old driver lacks is borrowed from a related GPU
             attributes[name] = int(value)
     title = _value(driver.cuDeviceGetName(256, handle)).split(b"\0")[0].decode().strip()
-    return device_from_attributes(title, attributes, memory_bytes=int(_value(driver.cuDeviceTotalMem(handle))))
+    return device_from_attributes(
+        title, attributes, memory_bytes=int(_value(driver.cuDeviceTotalMem(handle)))
+    )
 
 
 def _gpu_or_reason() -> Device | str:
@@ -104,12 +106,16 @@ def _probe() -> Device | str:
         return "The NVIDIA driver sees no GPU." if "NO_DEVICE" in str(error) else str(error)
     major = int((driver_version() or "13").partition(".")[0])
     if find_spec("cupy") is None:
-        return f"{device.name} is attached, but CuPy is not installed: pip install cupy-cuda{min(major, 13)}x."
+        return (
+            f"{device.name} is attached, but CuPy is not installed: pip install cupy-cuda{min(major, 13)}x."
+        )
     if version := nvrtc.version():
         if version[0] > major:
             return f"The driver is for CUDA {major}, and cannot run code from NVRTC {version[0]}. Update it."
         if device.capability not in nvrtc.targets():
-            return f"NVRTC {version[0]}.{version[1]} cannot compile for {device.name}, which is {device.arch}."
+            return (
+                f"NVRTC {version[0]}.{version[1]} cannot compile for {device.name}, which is {device.arch}."
+            )
     return device
 
 

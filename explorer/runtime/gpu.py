@@ -88,7 +88,12 @@ class Gpu:
             return made[key]
 
         return [
-            _Launch(function, shape, self.stream, [parameter(*entry, frame) for entry in enumerate(stage.arguments)])
+            _Launch(
+                function,
+                shape,
+                self.stream,
+                [parameter(*entry, frame) for entry in enumerate(stage.arguments)],
+            )
             for frame in frames
         ]
 
@@ -152,7 +157,9 @@ class _Parameter:
 
 
 class _Launch:
-    def __init__(self, function: Any, shape: tuple[int, ...], stream: Any, parameters: list[_Parameter]) -> None:
+    def __init__(
+        self, function: Any, shape: tuple[int, ...], stream: Any, parameters: list[_Parameter]
+    ) -> None:
         table = (ctypes.c_void_p * len(parameters))(*(parameter.address for parameter in parameters))
         self._kept_alive = function, parameters, table
         self._arguments = (function.ptr, *shape, stream.ptr, ctypes.addressof(table), 0)

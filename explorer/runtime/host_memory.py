@@ -28,7 +28,8 @@ def available_bytes() -> int:
 def reference_bytes(tensors: Sequence[Tensor]) -> int:
     """An estimate: each tensor as given, as stored, and once in float64."""
     return sum(
-        math.prod(tensor.shape) * (np.dtype(tensor.dtype).itemsize + 8) + tensor.size_bytes for tensor in tensors
+        math.prod(tensor.shape) * (np.dtype(tensor.dtype).itemsize + 8) + tensor.size_bytes
+        for tensor in tensors
     )
 
 

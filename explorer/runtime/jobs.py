@@ -54,7 +54,9 @@ def measure(
     return Measurement(whole, tuple(stage_timings))
 
 
-def execute(session: Session, plan: Plan, compiled: tuple[Compiled, ...], inputs: Arrays, scratch: bool) -> Execution:
+def execute(
+    session: Session, plan: Plan, compiled: tuple[Compiled, ...], inputs: Arrays, scratch: bool
+) -> Execution:
     footprint = Footprint.of(plan)
     session.require(footprint.total_bytes)
     returned = sum(tensor.size_bytes for tensor in plan.tensors if tensor.is_output)

@@ -18,7 +18,9 @@ def compile_stages(plan: Plan, device: Device) -> tuple[Compiled, ...]:
     compiled = tuple(compile_kernel(stage.kernel, arch) for stage in plan.stages)
     for stage, kernel in zip(plan.stages, compiled, strict=True):
         shared = stage.shared_bytes + kernel.static_shared_bytes
-        fit = occupancy(device, threads=stage.threads, registers=max(kernel.registers, 1), shared_bytes=shared)
+        fit = occupancy(
+            device, threads=stage.threads, registers=max(kernel.registers, 1), shared_bytes=shared
+        )
         if fit.blocks_per_sm == 0:
             raise IllegalConfigError(
                 f"The stage '{stage.name}' cannot launch on {device.name}: a block of {stage.threads:,} threads "

@@ -37,7 +37,9 @@ class Process:
         self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._log: deque[str] = deque(maxlen=_LOG_LINES)
         self._writing = threading.Lock()
-        self._readers = [threading.Thread(target=task, daemon=True) for task in (self._receive, self._keep_log)]
+        self._readers = [
+            threading.Thread(target=task, daemon=True) for task in (self._receive, self._keep_log)
+        ]
         for reader in self._readers:
             reader.start()
 

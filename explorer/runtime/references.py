@@ -40,7 +40,9 @@ class PartlyExpected(Expected):
 class Reference:
     """Computed by whichever thread asks first."""
 
-    def __init__(self, compute: Callable[[], Data], on_use: Callable[["Reference"], object] = lambda _: None) -> None:
+    def __init__(
+        self, compute: Callable[[], Data], on_use: Callable[["Reference"], object] = lambda _: None
+    ) -> None:
         self.serial = next(_serials)
         self._compute, self._on_use = compute, on_use
         self._data: Data | None = None
@@ -55,8 +57,14 @@ class Reference:
     @property
     def size_bytes(self) -> int:
         inputs, expected = self._data or ({}, {})
-        arrays = [*inputs.values(), *(entry.values for entry in expected.values()), *list(self._laid_out.values())]
-        return sum(array.nbytes for array in arrays) + sum(each.size_bytes for each in list(self._derived.values()))
+        arrays = [
+            *inputs.values(),
+            *(entry.values for entry in expected.values()),
+            *list(self._laid_out.values()),
+        ]
+        return sum(array.nbytes for array in arrays) + sum(
+            each.size_bytes for each in list(self._derived.values())
+        )
 
     def data(self) -> Data:
         with self._computing:
@@ -74,7 +82,9 @@ class Reference:
         roles: list[Role] = ["input"] if tensor.is_input else []
         if tensor.is_output and (expected := self.data()[1].get(tensor.name)):
             is_padded = tensor.storage.elements(tensor.shape) != math.prod(tensor.shape)
-            roles += ["expected", "counts"] if is_padded or isinstance(expected, PartlyExpected) else ["expected"]
+            roles += (
+                ["expected", "counts"] if is_padded or isinstance(expected, PartlyExpected) else ["expected"]
+            )
         return roles
 
     def lay_out(self, tensor: Tensor, role: Role) -> None:
@@ -97,7 +107,9 @@ class Reference:
             counts = wanted.counts if isinstance(wanted, PartlyExpected) else True
             return tensor.storage.store(np.broadcast_to(counts, tensor.shape).astype(np.uint8))
         if wanted.values.shape != tensor.shape:
-            raise RunError(f"The reference for {tensor.name!r} has shape {wanted.values.shape}, not {tensor.shape}.")
+            raise RunError(
+                f"The reference for {tensor.name!r} has shape {wanted.values.shape}, not {tensor.shape}."
+            )
         return tensor.storage.store(wanted.values)
 
 
@@ -109,7 +121,9 @@ def stored_input(tensor: Tensor, inputs: Arrays) -> np.ndarray:
     array = inputs.get(tensor.name)
     if array is None or array.shape != tensor.shape or array.dtype != tensor.dtype:
         found = "missing" if array is None else f"{array.dtype} of shape {array.shape}"
-        raise RunError(f"The input {tensor.name!r} must be {tensor.dtype} of shape {tensor.shape}, but is {found}.")
+        raise RunError(
+            f"The input {tensor.name!r} must be {tensor.dtype} of shape {tensor.shape}, but is {found}."
+        )
     return tensor.storage.store(array)
 
 

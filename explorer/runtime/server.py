@@ -103,7 +103,9 @@ def _fault(error: Exception) -> str:
         "illegal memory access": " It read or wrote outside its buffers: check its indices at the edges.",
         "misaligned": " A wide load or store needs an address that is a multiple of its size.",
     }
-    return f"The kernel faulted on the GPU: {text}." + "".join(hint for key, hint in hints.items() if key in text)
+    return f"The kernel faulted on the GPU: {text}." + "".join(
+        hint for key, hint in hints.items() if key in text
+    )
 
 
 def _leave() -> NoReturn:

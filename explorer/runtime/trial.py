@@ -30,10 +30,16 @@ class Trial:
         session.require(needed)
         if not reference.is_ready:
             host_memory.require(host_memory.reference_bytes(footprint.tensors), "Checking the output")
-        masters = {each.name: session.resident(reference, each, "input") for each in footprint.tensors if each.is_input}
+        masters = {
+            each.name: session.resident(reference, each, "input")
+            for each in footprint.tensors
+            if each.is_input
+        }
         self.buffers = Buffers(session, footprint, self._frame_count(cache, needed))
         self.frames = self.buffers.frames
-        self.cache: Cache = "warm" if cache == "warm" else footprint.cache_with(len(self.frames), session.device.l2_bytes)
+        self.cache: Cache = (
+            "warm" if cache == "warm" else footprint.cache_with(len(self.frames), session.device.l2_bytes)
+        )
         for name, master in masters.items():
             session.gpu.copy(self.frames[0][name], master.memory.ptr, master.size)
 
@@ -43,7 +49,9 @@ class Trial:
             if once:
                 self._session.gpu.run(once)
             self._first = self._session.gpu.run(calls)
-        self._is_checked = check_outputs(self._session, self._reference, self._footprint.tensors, self.buffers)
+        self._is_checked = check_outputs(
+            self._session, self._reference, self._footprint.tensors, self.buffers
+        )
         self._doubts += self._session.other_load()
         self.buffers.replicate()
 

@@ -111,7 +111,9 @@ class Worker:
                 try:
                     process.send(payload)
                     answer = self._await_answer(process, timeout, on_item)
-                except BaseException as error:  # the answer, if it ever came, would be taken for the next job's
+                except (
+                    BaseException
+                ) as error:  # the answer, if it ever came, would be taken for the next job's
                     self._discard(process)
                     if isinstance(error, KeyboardInterrupt):  # not a RunError, or a sweep would carry on
                         raise KeyboardInterrupt(f"The run on the GPU was stopped. {_FRESH}") from None
@@ -132,7 +134,9 @@ class Worker:
             except queue.Empty:
                 if time.monotonic() < deadline:
                     continue
-                raise RunError(f"The kernel ran for more than {timeout:g} s, and was stopped. {_FRESH}") from None
+                raise RunError(
+                    f"The kernel ran for more than {timeout:g} s, and was stopped. {_FRESH}"
+                ) from None
             if message is None:
                 process.end(patience=1.0)
                 last_words = "".join(f" It last wrote: {line}" for line in process.log[-1:])

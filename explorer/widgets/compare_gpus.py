@@ -1,7 +1,6 @@
 """The Compare GPUs tab: this problem on several devices, and on one whose limits are edited."""
 
 from dataclasses import replace
-from typing import Any
 
 import ipywidgets
 
@@ -11,6 +10,7 @@ from explorer.figures.gpus import GpuRow, gpus_figure
 from explorer.hardware.catalog import DEVICES, edited
 from explorer.hardware.device import Device
 from explorer.widgets import work
+from explorer.widgets.parts import row, snug
 from explorer.widgets.plot import Plot, Point
 from explorer.widgets.request import Request
 from explorer.widgets.scheduler import Job, Priority
@@ -30,21 +30,26 @@ FACTORS = {"× ¼": 0.25, "× ½": 0.5, "× 1": 1, "× 2": 2, "× 4": 4}
 def scaled(device: Device, factors: dict[str, float]) -> Device:
     """`scaled(device, {"shared memory": 2})` has twice as much, per SM and per block."""
     fields = {field: factor for name, factor in factors.items() if factor != 1 for field in LIMITS[name]}
-    return edited(device, **{field: max(1, int(getattr(device, field) * factor)) for field, factor in fields.items()})
+    return edited(
+        device, **{field: max(1, int(getattr(device, field) * factor)) for field, factor in fields.items()}
+    )
 
 
 class GpuComparison(ipywidgets.VBox):
     def __init__(self, session: Session, report: Report) -> None:
         self._session = session
         self._rows: list[GpuRow] = []
-        snug: dict[str, Any] = {"layout": {"width": "auto"}, "style": {"description_width": "initial"}}
         self.devices = {
-            name: ipywidgets.Checkbox(name in AT_FIRST, description=name, indent=False, **snug)
+            name: ipywidgets.Checkbox(name in AT_FIRST, description=name, indent=False, **snug())
             for name, device in DEVICES.items()
             if device.capability
         }
-        self.factors = {name: ipywidgets.Dropdown(options=FACTORS, value=1, description=name, **snug) for name in LIMITS}
-        self.is_automatic = ipywidgets.Checkbox(description="let each GPU choose its own config", indent=False, **snug)
+        self.factors = {
+            name: ipywidgets.Dropdown(options=FACTORS, value=1, description=name, **snug()) for name in LIMITS
+        }
+        self.is_automatic = ipywidgets.Checkbox(
+            description="let each GPU choose its own config", indent=False, **snug()
+        )
         self.plot = Plot()
         self.plot.on_click(self._load)
         for control in (*self.devices.values(), *self.factors.values(), self.is_automatic):
@@ -54,8 +59,7 @@ class GpuComparison(ipywidgets.VBox):
             [ipywidgets.Label("What if this GPU had:"), *self.factors.values()],
             [self.is_automatic, ipywidgets.Label("Click a bar to load it above.")],
         )
-        boxes = [ipywidgets.HBox(row, layout={"flex_flow": "row wrap", "grid_gap": "0 10px"}) for row in rows]
-        super().__init__([*boxes, self.plot])
+        super().__init__([*(row(*controls) for controls in rows), self.plot])
         self.follow(report)
 
     def follow(self, report: Report) -> None:
@@ -76,10 +80,10 @@ class GpuComparison(ipywidgets.VBox):
         request = self._session.state.request.showing(report)
         for index, device in enumerate(devices):
             is_known = device == here and not self.is_automatic.value
-            row = GpuRow(device.name, report) if is_known else self._row(replace(request, device=device))
-            if device == what_if != here and not row.remark:
-                row = row._replace(remark=_by_the_model(rows[0].report, row.report))
-            rows[index] = row._replace(is_current=device == here)
+            entry = GpuRow(device.name, report) if is_known else self._row(replace(request, device=device))
+            if device == what_if != here and not entry.remark:
+                entry = entry._replace(remark=_by_the_model(rows[0].report, entry.report))
+            rows[index] = entry._replace(is_current=device == here)
             self._rows = list(rows)
             self.plot.show(gpus_figure(rows))
             yield Priority.COMPARE

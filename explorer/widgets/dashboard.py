@@ -125,12 +125,16 @@ class Dashboard(ipywidgets.VBox):
         self._tab = saved.tab
         self.ask(saved.shown, afresh=True)
         if saved.pinned:
-            self.session.scheduler.submit(self.session, "pin", self._pin_again(saved.pinned), Priority.EXPLAIN)
+            self.session.scheduler.submit(
+                self.session, "pin", self._pin_again(saved.pinned), Priority.EXPLAIN
+            )
         return self._catch_up()
 
     def ask(self, request: Request, *, turned: tuple[str, ...] = (), afresh: bool = False) -> Self:
         if self.comm is None:
-            raise ExplorerError("This dashboard was closed, as happens when its cell is run again. Make another.")
+            raise ExplorerError(
+                "This dashboard was closed, as happens when its cell is run again. Make another."
+            )
         self.session.ask(request, turned=turned, afresh=afresh)
         return self._catch_up()
 

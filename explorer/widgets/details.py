@@ -1,15 +1,18 @@
 """The detail tabs under a dashboard. Only the open one is drawn, and only once its report has settled."""
 
-import html
 from collections.abc import Callable
+from functools import partial
 
 import ipywidgets
 
+from explorer.core.conv import Conv
 from explorer.core.report import Report
+from explorer.widgets.compare_algorithms import BudgetComparison
 from explorer.widgets.compare_gpus import GpuComparison
-from explorer.widgets.compare_layouts import LayoutComparison, has_layouts
+from explorer.widgets.compare_layouts import LayoutComparison
 from explorer.widgets.lifetime import close_tree
-from explorer.widgets.pictures import detail_tabs
+from explorer.widgets.parts import as_html
+from explorer.widgets.pictures import pictures_of
 from explorer.widgets.session import Session
 from explorer.widgets.time_tab import TimeTab
 from explorer.widgets.work import describe
@@ -27,10 +30,13 @@ class Details(ipywidgets.VBox):
         if report is None:
             return {}
         session = self._session
-        tabs = dict(detail_tabs(report))
+        tabs: dict[str, Callable[[], ipywidgets.Widget]] = {
+            name: partial(make, report) for name, make in pictures_of(report).items()
+        }
         if report.timing:
             tabs["Time"] = lambda: TimeTab(session, report)
-        if has_layouts(report):
+        if isinstance(report.problem, Conv) and report.timing:
+            tabs["Memory budget"] = lambda: BudgetComparison(session, report)
             tabs["Compare layouts"] = lambda: LayoutComparison(session, report)
         tabs["Compare GPUs"] = lambda: GpuComparison(session, report)
         return tabs
@@ -44,7 +50,7 @@ class Details(ipywidgets.VBox):
                 return
             self.children = (make(),) if make else ()
         except Exception as error:
-            self.children = (ipywidgets.HTML(html.escape(f"This tab could not be drawn. {describe(error)}")),)
+            self.children = (ipywidgets.HTML(as_html(f"This tab could not be drawn. {describe(error)}")),)
         self._open = name
         # The dashboard may have been closed while the tab was being made.
         for widget in (*old, *(self.children if self.comm is None else ())):

@@ -42,7 +42,9 @@ def opening_request(problem: Any, config: Any, device: Any, home: Device) -> Req
         config = algorithms[0]()
     if not isinstance(problem, config.problem_type):
         wanted = config.problem_type.__name__
-        raise UnsupportedProblemError(f"{type(config).__name__} solves a {wanted}, not a {type(problem).__name__}.")
+        raise UnsupportedProblemError(
+            f"{type(config).__name__} solves a {wanted}, not a {type(problem).__name__}."
+        )
     return Request(problem, config, device, example=example)
 
 
@@ -56,7 +58,11 @@ def _first_preset(config: Any) -> Preset:
 def with_settings(request: Request, values: Mapping[str, Any]) -> Request:
     """A name is looked for among the config's knobs, then the problem's, then the dashboard's own."""
     values = dict(values)
-    own = {name: values.pop(name) for name in _SETTINGS if name in values and name not in request.config.as_dict()}
+    own = {
+        name: values.pop(name)
+        for name in _SETTINGS
+        if name in values and name not in request.config.as_dict()
+    }
     if "cache" in own:
         request = replace(request, cache=checked_cache(own["cache"]))
     if "device" in own:

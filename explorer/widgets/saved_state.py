@@ -42,7 +42,9 @@ def from_text(text: str, name: str, open_problem: Problem | None = None) -> Save
     try:
         pinned = _from_data(content["pinned"], open_problem) if content.get("pinned") else None
         tab = content.get("tab")
-        return Saved(_from_data(content["shown"], open_problem), pinned, tab if isinstance(tab, str) else None)
+        return Saved(
+            _from_data(content["shown"], open_problem), pinned, tab if isinstance(tab, str) else None
+        )
     except ExplorerError as error:
         raise ExplorerError(f"{name} cannot be restored. {error}") from None
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -93,7 +95,9 @@ def _from_data(data: dict[str, Any], open_problem: Any) -> Request:
     else:
         raise ExplorerError("It is of a kernel of your own: open explore(kernel), and restore it there.")
     config = algorithm().changed(**data["config"])
-    device = find_device(data["device"]) if isinstance(data["device"], str) else device_from_data(data["device"])
+    device = (
+        find_device(data["device"]) if isinstance(data["device"], str) else device_from_data(data["device"])
+    )
     request = Request(problem, config, device, checked_cache(data["cache"]), str(data["example"]))
     choosers = {each.config.name: each.config for each in PRESETS if isinstance(each.config, Chooser)}
     if data["chooser"] in choosers:

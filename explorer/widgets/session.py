@@ -49,7 +49,9 @@ class Session:
                 self.scheduler.cancel(self, "report")
                 self.change(lambda _: _refused(state, error, turned))
                 return
-            self.scheduler.submit(self, "report", self._work(ticket, request, planned, turned), Priority.COMPILE)
+            self.scheduler.submit(
+                self, "report", self._work(ticket, request, planned, turned), Priority.COMPILE
+            )
             self.change(lambda _: replace(state, phase="compiling", planned=planned))
 
     def change(self, change: Change) -> None:
@@ -100,7 +102,9 @@ class Session:
                 work.warm_up()
             report = predict(planned)
             if is_live:
-                self._publish(ticket, lambda state: replace(state, phase="timing", planned=report, compiled=report))
+                self._publish(
+                    ticket, lambda state: replace(state, phase="timing", planned=report, compiled=report)
+                )
                 yield Priority.TIME
                 report, failure = _measured(planned, report, request)
             else:
@@ -115,9 +119,13 @@ class Session:
             old = state.report
             is_same_problem = old and (old.problem, old.device) == (report.problem, report.device)
             kept = replace(state.yardsticks, floor_microseconds=yardsticks.floor_microseconds)
-            has_same_peers = is_live and is_same_problem and all(p.timing.cache == request.cache for p in kept.peers)
+            has_same_peers = (
+                is_live and is_same_problem and all(p.timing.cache == request.cache for p in kept.peers)
+            )
             retry = (Offer("Try again", request),) if failure else ()
-            return replace(state.settled(report, kept if has_same_peers else yardsticks), error=failure, ways_out=retry)
+            return replace(
+                state.settled(report, kept if has_same_peers else yardsticks), error=failure, ways_out=retry
+            )
 
         if not self._publish(ticket, settle):
             return

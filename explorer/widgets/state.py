@@ -46,7 +46,9 @@ class State:
 
     def refused(self, error: str, ways_out: tuple[Offer, ...]) -> Self:
         last_good = self.report
-        return replace(self, phase="refused", planned=last_good, compiled=last_good, error=error, ways_out=ways_out)
+        return replace(
+            self, phase="refused", planned=last_good, compiled=last_good, error=error, ways_out=ways_out
+        )
 
     def settled(self, report: Report, yardsticks: Yardsticks) -> Self:
         is_repeat = self.report is not None and is_same_run(report, self.report)
@@ -59,9 +61,13 @@ class State:
         if report.throughput is None:
             return self
         trials, new = list(self.trials), Trial.of(report)
-        again = next((index for index, old in enumerate(trials) if is_same_run(old.report, report)), len(trials))
+        again = next(
+            (index for index, old in enumerate(trials) if is_same_run(old.report, report)), len(trials)
+        )
         trials[again : again + 1] = [new]
         if len(trials) > MOST_TRIALS:
             kept = [each for each in (self.pinned, self.report) if each]
-            trials.remove(next(old for old in trials if not any(is_same_run(old.report, each) for each in kept)))
+            trials.remove(
+                next(old for old in trials if not any(is_same_run(old.report, each) for each in kept))
+            )
         return replace(self, trials=tuple(trials))

@@ -21,7 +21,9 @@ class Tuning:
         self._stop = threading.Event()
         with session.lock:
             session.scheduler.submit(session, "tune", self._search(), Priority.COMPARE)
-            session.change(lambda state: replace(state, is_tuning=True, notice="Tuning…", notice_is_warning=False))
+            session.change(
+                lambda state: replace(state, is_tuning=True, notice="Tuning…", notice_is_warning=False)
+            )
 
     def stop(self, verb: str = "Stopped after") -> None:
         """End on the best so far, unless the user has moved on or already has a faster one."""

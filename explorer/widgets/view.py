@@ -57,7 +57,9 @@ def _menus(state: State) -> dict[str, Any]:
     preset = next((each for each in PRESETS if each.name == request.example), None)
     is_untouched = preset and preset.config in (request.chooser, request.config)
     if not is_untouched:  # so that picking the example again resets it
-        examples.insert(0, {"value": "", "label": f"{preset.name} (changed)" if preset else request.problem.title})
+        examples.insert(
+            0, {"value": "", "label": f"{preset.name} (changed)" if preset else request.problem.title}
+        )
     algorithms = dict.fromkeys([*algorithms_for(request.problem), type(request.config)])
     devices = device_menu(request)
     menus = {
@@ -88,7 +90,11 @@ def _status(state: State) -> dict[str, str]:
     source = report.timing.source
     why = "The chosen GPU is not this machine's." if driver.attached_gpu() else driver.why_no_gpu() or ""
     help = "The output was checked, then timed on this GPU." if is_live(report) else why
-    return {"kind": source, "label": "measured live" if source == "measured" else f"time {source}", "help": help}
+    return {
+        "kind": source,
+        "label": "measured live" if source == "measured" else f"time {source}",
+        "help": help,
+    }
 
 
 def _figures(state: State) -> dict[str, Any]:
@@ -108,7 +114,9 @@ def _figures(state: State) -> dict[str, Any]:
         plots["occupancy"] = occupancy_figure(compiled, height=PLOT_HEIGHT)
     if settled:
         against = vars(state.yardsticks)
-        plots["throughput"] = throughput_figure(state.trials, settled, pinned=state.pinned, height=PLOT_HEIGHT, **against)
+        plots["throughput"] = throughput_figure(
+            state.trials, settled, pinned=state.pinned, height=PLOT_HEIGHT, **against
+        )
     shown = (
         (cards.workspace_card(planned or Report(), before(planned)), is_planned),
         (cards.occupancy_card(compiled or Report(), before(compiled)), is_compiled),
@@ -136,10 +144,14 @@ def _sentences(state: State) -> list[dict[str, str]]:
             found.append((against + what_changed(baseline, report), "lead"))
         found.append((what_limits(report), "plain" if baseline else "lead"))
         if request.chooser:
-            found.append((f"{request.chooser.name}: {' '.join(request.reasons)}" * bool(request.reasons), "plain"))
+            found.append(
+                (f"{request.chooser.name}: {' '.join(request.reasons)}" * bool(request.reasons), "plain")
+            )
         said = " ".join(text for text, _ in found)
         if baseline and baseline.plan:  # a new note is often the whole explanation of a cliff
-            fresh = [note for note in report.plan.notes if note not in baseline.plan.notes and note not in said]
+            fresh = [
+                note for note in report.plan.notes if note not in baseline.plan.notes and note not in said
+            ]
             found.append((" ".join(fresh), "plain"))
         if report.timing and report.timing.source == "measured":
             found += [(doubt, "warning") for doubt in report.timing.doubts if doubt not in said]

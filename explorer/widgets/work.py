@@ -7,7 +7,7 @@ from explorer.analysis import peers as vendors
 from explorer.analysis.analyze import is_runnable, outline, predict, with_recording
 from explorer.analysis.measure import measure_outline
 from explorer.analysis.model import peak_of
-from explorer.analysis.recordings import recorded_ceilings, recorded_peers
+from explorer.analysis.recordings import recorded_peers
 from explorer.analysis.suggest import problem_neighbours, suggestions
 from explorer.core.kernel_source import KernelSource
 from explorer.core.planning import make_plan, neighbours
@@ -33,8 +33,11 @@ def warm_up() -> None:
 
 def report_of(request: Request) -> Report:
     """All in one go: measured if it can be, and else recorded or predicted."""
-    planned = outline(request.problem, request.config, request.shown_device)
-    return measure_outline(planned, request.cache) if is_live(planned) else with_recording(predict(planned))
+    return finished(outline(request.problem, request.config, request.shown_device), request.cache)
+
+
+def finished(planned: Report, cache: Cache) -> Report:
+    return measure_outline(planned, cache) if is_live(planned) else with_recording(predict(planned))
 
 
 def describe(error: Exception) -> str:
@@ -46,7 +49,7 @@ def stored_yardsticks(report: Report) -> Yardsticks:
     assert report.problem and report.device
     if report.timing is None:
         return Yardsticks()
-    floor = _floor(report, recorded_ceilings(report.device) or report.device)
+    floor = _floor(report, vendors.known_ceilings(report.device)[0])
     if is_live(report):
         return Yardsticks(floor_microseconds=floor)
     advice = f"No vendor time is recorded for this problem on {report.device.name}."
@@ -98,7 +101,9 @@ def compile_ahead(report: Report, turned: tuple[str, ...], offers: tuple[Offer, 
     compile_many(batch, report.device.arch)
 
 
-def _kernels_nearby(report: Report, turned: tuple[str, ...], offers: tuple[Offer, ...]) -> Iterator[KernelSource]:
+def _kernels_nearby(
+    report: Report, turned: tuple[str, ...], offers: tuple[Offer, ...]
+) -> Iterator[KernelSource]:
     """Further along the knob that was just turned first, then what is on offer, then the other knobs."""
     problem, config, device = report.problem, report.config, report.device
     assert problem and config and device

@@ -27,7 +27,9 @@ def guarding_slack(execute):
         ):
             assert memory.size == size, f"{memory.size} bytes were allocated, and {size} planned"
             touched = np.flatnonzero(~owned_bytes(slots, size) & (memory != POISON))
-            assert not touched.size, f"{touched.size} bytes of slack were written, from {touched[0]} of {size}"
+            assert not touched.size, (
+                f"{touched.size} bytes of slack were written, from {touched[0]} of {size}"
+            )
         return execution
 
     return guarded

@@ -39,7 +39,9 @@ class StandIn:
         self.waiting = sorted(plan.stages, key=lambda stage: not stage.once)
         self.arrays, self.textures, self.maps, self.launched, self.cubins = [], [], [], [], []
         self.allowed_shared = {}
-        self.files = re.findall(r"compiled\('(.*?)', '(.*?)'", (folder / "run.py").read_text(encoding="utf-8"))
+        self.files = re.findall(
+            r"compiled\('(.*?)', '(.*?)'", (folder / "run.py").read_text(encoding="utf-8")
+        )
 
     def run(self, monkeypatch):
         cuda = SimpleNamespace(
@@ -72,7 +74,11 @@ class StandIn:
             patch.setitem(sys.modules, "cupy.cuda", cuda)
             load = ctypes.CDLL
             driver = SimpleNamespace(cuTensorMapEncodeTiled=self._encode)
-            patch.setattr(ctypes, "CDLL", lambda name, *a, **k: driver if name == "libcuda.so.1" else load(name, *a, **k))
+            patch.setattr(
+                ctypes,
+                "CDLL",
+                lambda name, *a, **k: driver if name == "libcuda.so.1" else load(name, *a, **k),
+            )
             runpy.run_path(str(self.folder / "run.py"), run_name="__main__")
         assert not self.waiting, "The script left stages out."
 
@@ -85,7 +91,9 @@ class StandIn:
         assert self.cubins[-1].startswith(b"\x7fELF") and name.encode() in self.cubins[-1]
         return SimpleNamespace(ptr=len(self.cubins) - 1)
 
-    def _resource(self, restype, cuArr=None, arr=None, chDesc=None, sizeInBytes=0, width=0, height=0, pitchInBytes=0):
+    def _resource(
+        self, restype, cuArr=None, arr=None, chDesc=None, sizeInBytes=0, width=0, height=0, pitchInBytes=0
+    ):
         assert height * pitchInBytes <= arr.host.size
         return Texture(self._pointer(arr.data.ptr), chDesc, width, height, pitchInBytes)
 
@@ -106,7 +114,9 @@ class StandIn:
     def _decoded(self, kind, place):
         if isinstance(kind, Scalar | Struct):
             content = ctypes.string_at(place, len(kind.to_bytes()))
-            return Struct(tuple((f"byte{index}", Scalar(byte, "uint8")) for index, byte in enumerate(content)))
+            return Struct(
+                tuple((f"byte{index}", Scalar(byte, "uint8")) for index, byte in enumerate(content))
+            )
         if isinstance(kind, TensorMap):
             (number,) = set(ctypes.string_at(place, 128))
             return self.maps[number - 1]
@@ -133,5 +143,7 @@ class StandIn:
         if self.emulates:
             hosts = {f"buffer{index}": array.host for index, array in enumerate(self.arrays)}
             tensors = tuple(Tensor(name, "uint8", host.shape, is_output=True) for name, host in hosts.items())
-            for name, content in emulate(Plan(stages=(stage,), main=0, tensors=tensors), hosts).outputs.items():
+            for name, content in emulate(
+                Plan(stages=(stage,), main=0, tensors=tensors), hosts
+            ).outputs.items():
                 hosts[name][:] = content

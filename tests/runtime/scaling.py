@@ -28,7 +28,9 @@ class Doubling:
         return {"x": np.random.default_rng(0).uniform(1, 2, self.count).astype(np.float32)}
 
     def expected(self, inputs):
-        return {self.output: Expected(2 * inputs["x"].astype(np.float64), relative=1e-6)} if self.output else {}
+        return (
+            {self.output: Expected(2 * inputs["x"].astype(np.float64), relative=1e-6)} if self.output else {}
+        )
 
 
 def stage(source="x", target="y", count=1000, factor=2.0, shift=0, name="scale", once=False):
@@ -37,15 +39,26 @@ def stage(source="x", target="y", count=1000, factor=2.0, shift=0, name="scale",
         kernel=KERNEL,
         grid=(-(-count // 128), 1, 1),
         block=(128, 1, 1),
-        arguments=(Pointer(source), Pointer(target), Scalar(count), Scalar(factor, "float32"), Scalar(shift, "int64")),
+        arguments=(
+            Pointer(source),
+            Pointer(target),
+            Scalar(count),
+            Scalar(factor, "float32"),
+            Scalar(shift, "int64"),
+        ),
         work=Work(dram_bytes=8 * count),
         once=once,
     )
 
 
 def plan(*stages, count=1000, workspace_bytes=0):
-    tensors = Tensor("x", "float32", (count,)), Tensor("y", "float32", (count,), is_input=False, is_output=True)
-    return Plan(stages=stages or (stage(count=count),), main=0, tensors=tensors, workspace=Workspace(workspace_bytes))
+    tensors = (
+        Tensor("x", "float32", (count,)),
+        Tensor("y", "float32", (count,), is_input=False, is_output=True),
+    )
+    return Plan(
+        stages=stages or (stage(count=count),), main=0, tensors=tensors, workspace=Workspace(workspace_bytes)
+    )
 
 
 def two_stage_plan(count=1000):

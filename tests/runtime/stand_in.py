@@ -23,7 +23,9 @@ from explorer.hardware.catalog import find_device
 from tests.emulator import EmulatorError, emulate
 
 # A small L2 keeps the rotation of cold runs small.
-DEVICE = dataclasses.replace(find_device("H100"), name="Stand-in for an H100", l2_bytes=2**18, memory_bytes=2**33)
+DEVICE = dataclasses.replace(
+    find_device("H100"), name="Stand-in for an H100", l2_bytes=2**18, memory_bytes=2**33
+)
 _MOST_EMULATED_OPERATIONS = 3 * 10**8
 _MOST_EMULATED_BYTES = 2**24
 
@@ -117,9 +119,12 @@ class Gpu:
 
     def _can_emulate(self, stage):
         is_small = (
-            stage.work.issued_operations <= _MOST_EMULATED_OPERATIONS and stage.work.dram_bytes <= _MOST_EMULATED_BYTES
+            stage.work.issued_operations <= _MOST_EMULATED_OPERATIONS
+            and stage.work.dram_bytes <= _MOST_EMULATED_BYTES
         )
-        needs_hopper = stage.kernel.arch_specific or any(isinstance(each, TensorMap) for each in stage.arguments)
+        needs_hopper = stage.kernel.arch_specific or any(
+            isinstance(each, TensorMap) for each in stage.arguments
+        )
         return is_small and not needs_hopper and os.environ.get("STAND_IN_EMULATE") != "0"
 
     def _emulate(self, stage, addresses):
@@ -163,7 +168,9 @@ class _Launch:
         self._gpu, self._stage, self._addresses = gpu, stage, addresses
         work = stage.work
         rate = (work.pipe and DEVICE.peak(work.pipe)) or 1e13
-        seconds = work.issued_operations / rate + (work.dram_bytes + work.l2_bytes / 3) / DEVICE.bytes_per_second
+        seconds = (
+            work.issued_operations / rate + (work.dram_bytes + work.l2_bytes / 3) / DEVICE.bytes_per_second
+        )
         self.microseconds = 1000.0 if stage.name == "slow" else 2 + 1e6 * seconds
 
     def __call__(self):

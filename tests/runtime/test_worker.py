@@ -65,7 +65,9 @@ def test_a_right_kernel_gets_a_measured_time_for_the_call_and_each_stage(client)
     measured = client.measure(two_stage_plan(), Doubling())
     assert (measured.timing.source, measured.timing.checked, measured.timing.doubts) == ("measured", True, ())
     assert measured.timing.spread > 0
-    assert sum(each.microseconds for each in measured.stage_timings) == pytest.approx(measured.timing.microseconds)
+    assert sum(each.microseconds for each in measured.stage_timings) == pytest.approx(
+        measured.timing.microseconds
+    )
     assert client.measure(two_stage_plan(), Doubling(), each_stage=False).stage_timings == (None, None)
 
 
@@ -107,7 +109,9 @@ def test_a_wrong_kernel_gets_no_time_and_the_worker_stays(client, wrong, message
 
 
 def test_a_tensor_that_is_overwritten_is_restored_for_the_next_check(client):
-    in_place = dataclasses.replace(plan(stage("x", "x")), tensors=(Tensor("x", "float32", (1000,), is_output=True),))
+    in_place = dataclasses.replace(
+        plan(stage("x", "x")), tensors=(Tensor("x", "float32", (1000,), is_output=True),)
+    )
     for _ in range(2):
         assert client.measure(in_place, Doubling(output="x")).timing.checked
 
@@ -128,7 +132,11 @@ def test_execute_returns_outputs_and_poisoned_scratch(client):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("fault", "faulted.*illegal memory access"), ("crash", "ended with code 11"), ("hang", "more than 0.3 s")],
+    [
+        ("fault", "faulted.*illegal memory access"),
+        ("crash", "ended with code 11"),
+        ("hang", "more than 0.3 s"),
+    ],
 )
 def test_a_lost_worker_is_explained_and_replaced(client, name, message):
     assert_works(client)

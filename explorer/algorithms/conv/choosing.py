@@ -43,7 +43,9 @@ def dp4a_candidates(problem: Conv) -> Iterator[Values]:
 
 
 def imma_candidates(problem: Conv, device: Device) -> Iterator[Values]:
-    yield dict(fragment="16x16x16", warp_m=2, warp_n=2, warp_k=2, warps_x=2, warps_y=2, unroll_width=False, stages=2)
+    yield dict(
+        fragment="16x16x16", warp_m=2, warp_n=2, warp_k=2, warps_x=2, warps_y=2, unroll_width=False, stages=2
+    )
 
 
 def imma_space(problem: Conv, device: Device) -> Space:

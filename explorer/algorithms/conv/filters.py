@@ -23,7 +23,9 @@ def channel_window(problem: Conv, block_m: int) -> int:
         return problem.channels
     channels, filters = problem.channels // problem.groups, problem.filters // problem.groups
     widest = 0
-    for first in range(0, min(problem.filters, math.lcm(block_m, PACK * filters)), block_m):  # then it repeats
+    for first in range(
+        0, min(problem.filters, math.lcm(block_m, PACK * filters)), block_m
+    ):  # then it repeats
         last = min(first + block_m, problem.filters) - 1
         widest = max(widest, (last // filters + 1) * channels - first // filters * channels // PACK * PACK)
     return widest
@@ -32,7 +34,14 @@ def channel_window(problem: Conv, block_m: int) -> int:
 def shape_argument(problem: Conv, block_m: int) -> Struct:
     names = (
         *("batch", "channels", "height", "width", "filters", "out_height", "out_width"),
-        *("kernel_height", "kernel_width", "stride_down", "stride_across", "dilation_down", "dilation_across"),
+        *(
+            "kernel_height",
+            "kernel_width",
+            "stride_down",
+            "stride_across",
+            "dilation_down",
+            "dilation_across",
+        ),
     )
     values = (*problem.input_shape, *problem.output_shape[1:], *problem.kernel_hw, *problem.stride_hw)
     return struct_of(
@@ -95,7 +104,12 @@ def pack_filter_stage(problem: Conv, packing: Packing, target: Pointer, *, once:
         kernel=KernelSource("conv_pack_filter.cu", "pack_filter"),
         grid=(ceil_div(size // PACK, _THREADS), 1, 1),
         block=(_THREADS, 1, 1),
-        arguments=(Pointer("filter"), target, shape_argument(problem, packing.block_m), struct_of(**vars(packing))),
+        arguments=(
+            Pointer("filter"),
+            target,
+            shape_argument(problem, packing.block_m),
+            struct_of(**vars(packing)),
+        ),
         work=Work(dram_bytes=moved, l2_bytes=moved, shared_wavefronts=20 * warps, instructions=450 * warps),
         once=once,
         live_registers=PACK,

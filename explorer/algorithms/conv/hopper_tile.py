@@ -178,8 +178,13 @@ class HopperTile:
         tiles, steps = self.filter_tiles * self.position_tiles, self.steps_run
         outputs = self.block_m * self.block_width * self.images
         step_operations = 2 * outputs * self.block_k * self.taps
-        filter_steps = self.grid(device)[1] * self.filter_tiles * self.steps if self.resident_filter else tiles * steps
-        input_bytes, filter_bytes = tiles * steps * self.phases * self.box_bytes, filter_steps * self.filter_step_bytes
+        filter_steps = (
+            self.grid(device)[1] * self.filter_tiles * self.steps if self.resident_filter else tiles * steps
+        )
+        input_bytes, filter_bytes = (
+            tiles * steps * self.phases * self.box_bytes,
+            filter_steps * self.filter_step_bytes,
+        )
         products = self.consumer_warps // WARPGROUP_WARPS * self.slabs * self.taps * self.chunks // 2
         operand_bytes = tiles * steps * products * (SLAB + self.wgmma_n) * 2 * PACK
         per_warp = _INSTRUCTIONS_PER_TILE + steps * _INSTRUCTIONS_PER_STEP
@@ -190,9 +195,13 @@ class HopperTile:
             issued_operations=tiles * self.steps * step_operations,
             skipped_operations=round(tiles * (self.steps - steps) * step_operations),
             dram_bytes=dram_bytes,
-            l2_bytes=sector_waste * input_bytes / self.cluster + filter_bytes + tiles * outputs * (1 + self.problem.residual),
-            shared_wavefronts=(operand_bytes + input_bytes + filter_bytes + 2 * tiles * outputs) / _PASS_BYTES,
-            instructions=tiles * (self.consumer_warps * per_warp + outputs / LANES * _INSTRUCTIONS_PER_OUTPUT),
+            l2_bytes=sector_waste * input_bytes / self.cluster
+            + filter_bytes
+            + tiles * outputs * (1 + self.problem.residual),
+            shared_wavefronts=(operand_bytes + input_bytes + filter_bytes + 2 * tiles * outputs)
+            / _PASS_BYTES,
+            instructions=tiles
+            * (self.consumer_warps * per_warp + outputs / LANES * _INSTRUCTIONS_PER_OUTPUT),
             steps=steps,
             steps_in_flight=self.stages,
             tiles=tiles,

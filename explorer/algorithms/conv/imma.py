@@ -180,7 +180,9 @@ class WarpUnits:
         pixels = tile.block_width // warps_x if is_unrolled else 1
         strips = tile.block_n // UNIT_ROWS // (1 if is_unrolled else warps_x)
         depth = 2 if tile.async_copy and tile.block_k > PACK else 1
-        return cls(tile.block_m // tile.threads_y // UNIT_ROWS, strips, pixels, tile.columns(pixels) * strips, depth)
+        return cls(
+            tile.block_m // tile.threads_y // UNIT_ROWS, strips, pixels, tile.columns(pixels) * strips, depth
+        )
 
     @property
     def sums(self) -> int:

@@ -25,7 +25,9 @@ def conv_tensors(problem: Conv, layout: Layout, filter_storage: Storage | None =
         Tensor("filter", dtype, problem.filter_shape, filter_storage or RowMajor(), is_constant=True),
     ]
     if problem.bias:
-        tensors.append(Tensor("bias", "int32" if dtype == "int8" else dtype, (problem.filters,), is_constant=True))
+        tensors.append(
+            Tensor("bias", "int32" if dtype == "int8" else dtype, (problem.filters,), is_constant=True)
+        )
     if problem.residual:
         tensors.append(Tensor("residual", dtype, problem.output_shape, layout))
     return (*tensors, Tensor("output", dtype, problem.output_shape, layout, is_input=False, is_output=True))
@@ -101,7 +103,9 @@ def _run(layout: Layout, channels: int, item: int) -> int:
     return math.gcd(together, 16 // item)
 
 
-def _relayout_block(extents: tuple[int, int, int], layouts: tuple[Layout, Layout], item: int) -> tuple[int, int, int]:
+def _relayout_block(
+    extents: tuple[int, int, int], layouts: tuple[Layout, Layout], item: int
+) -> tuple[int, int, int]:
     """Pixels, channel groups and images: first enough of each layout's fastest axis to fill sectors."""
     fastest = {"W": 0, "C": 1, "N": 2}
     limits = [min(extent, most) for extent, most in zip(extents, (_THREADS, _THREADS, 64), strict=True)]

@@ -59,8 +59,12 @@ class Surroundings:
     ) -> Plan:
         before, after = self._stages()
         tensors = conv_tensors(self.problem, self._given, FILTER_LAYOUT)
-        largest = max(self.filter_bytes(), *self._copies().values(), *(tensor.size_bytes for tensor in tensors))
-        too_large = f"A tensor of {largest:,} bytes is past the {LARGEST_INT32:,} that these kernels can index."
+        largest = max(
+            self.filter_bytes(), *self._copies().values(), *(tensor.size_bytes for tensor in tensors)
+        )
+        too_large = (
+            f"A tensor of {largest:,} bytes is past the {LARGEST_INT32:,} that these kernels can index."
+        )
         return Plan(
             stages=(*before, main, *after),
             main=len(before),
@@ -99,7 +103,9 @@ class Surroundings:
 
     def _stages(self) -> tuple[list[Stage], list[Stage]]:
         problem, copies, name = self.problem, self._copies(), self.layout.name
-        places = {tensor: ((Pointer(tensor), self._given), (self.pointer(tensor), self.layout)) for tensor in copies}
+        places = {
+            tensor: ((Pointer(tensor), self._given), (self.pointer(tensor), self.layout)) for tensor in copies
+        }
         before, after = [], []
         if self.packing:
             target = self.pointer("filter")
@@ -108,24 +114,34 @@ class Surroundings:
             title = f"input to {name}" if "output" in copies else "pad the input"
             before.append(relayout_stage(title, problem.input_shape, "int8", *places["input"], self._border))
         if "residual" in copies:
-            before.append(relayout_stage(f"residual to {name}", problem.output_shape, "int8", *places["residual"]))
+            before.append(
+                relayout_stage(f"residual to {name}", problem.output_shape, "int8", *places["residual"])
+            )
         if "output" in copies:
             given, own = places["output"]
-            after.append(relayout_stage(f"output to {self._given.name}", problem.output_shape, "int8", own, given))
+            after.append(
+                relayout_stage(f"output to {self._given.name}", problem.output_shape, "int8", own, given)
+            )
         return before, after
 
     def _workspace(self) -> Workspace:
         copies = self._copies()
         bundle = Bundle(list(copies.values()))
         slots = tuple(map(self._slot, copies, bundle.offsets(), copies.values()))
-        total = copies["filter"] if list(copies) == ["filter"] else bundle.total_bytes  # upstream bundles no lone filter
+        total = (
+            copies["filter"] if list(copies) == ["filter"] else bundle.total_bytes
+        )  # upstream bundles no lone filter
         if self.packing and self.packs_beforehand:
-            return Workspace(total, slots, self.filter_bytes(), (self._slot("filter", 0, self.filter_bytes()),))
+            return Workspace(
+                total, slots, self.filter_bytes(), (self._slot("filter", 0, self.filter_bytes()),)
+            )
         return Workspace(total, slots)
 
     def _slot(self, tensor: str, offset: int, size: int) -> Slot:
         problem = self.problem
-        shape = {"input": problem.input_shape, "filter": problem.filter_shape}.get(tensor, problem.output_shape)
+        shape = {"input": problem.input_shape, "filter": problem.filter_shape}.get(
+            tensor, problem.output_shape
+        )
         zeros = size - LAYOUTS["NCHW"].elements(shape)
         name = f"{tensor} in {self.layout.name}"
         if tensor == "filter":
@@ -137,10 +153,14 @@ class Surroundings:
     def _notes(self) -> list[str]:
         problem, layout, notes = self.problem, self.layout, []
         if self._given != layout:
-            notes.append(f"This kernel cannot read {self._given.name}, so it is converted to {layout.name} and back.")
+            notes.append(
+                f"This kernel cannot read {self._given.name}, so it is converted to {layout.name} and back."
+            )
         if (stored := layout.padded_channels(problem.channels)) != problem.channels:
             wasted = format_share(1 - problem.channels / stored)
-            notes.append(f"{layout.name} stores the {problem.channels} channels as {stored}: {wasted} are zeros.")
+            notes.append(
+                f"{layout.name} stores the {problem.channels} channels as {stored}: {wasted} are zeros."
+            )
         if problem.groups > 1:
             window, own = channel_window(problem, self.block_m), problem.channels // problem.groups
             if window > own:

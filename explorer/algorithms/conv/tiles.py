@@ -132,7 +132,9 @@ class BlockTile:
         channel_steps = ceil_div(channel_window(problem, self.block_m), self.block_k)
         return rows * (problem.kernel_hw[1] // self.taps) * channel_steps
 
-    def tiling(self, problem: Conv, warp: tuple[int, int], thread: tuple[int, int]) -> tuple[TileAxis, TileAxis]:
+    def tiling(
+        self, problem: Conv, warp: tuple[int, int], thread: tuple[int, int]
+    ) -> tuple[TileAxis, TileAxis]:
         """`warp` and `thread` are (filters, strips)."""
         name, extent = "images", problem.batch
         if not self.batch_innermost:

@@ -49,7 +49,11 @@ def input_load(around: Surroundings, tile: BlockTile) -> Access:
     (height, width), (down, across) = problem.input_hw, problem.stride_hw
     tap_y = _first_inside(problem.pads[0][0], problem.dilation_hw[0], problem.kernel_hw[0])
     tap_x = _first_inside(problem.pads[1][0], problem.dilation_hw[1], problem.kernel_hw[1] // tile.taps)
-    strides, pointer, pack = tile.layout.strides(problem.input_shape), around.pointer("input"), tile.layout.pack
+    strides, pointer, pack = (
+        tile.layout.strides(problem.input_shape),
+        around.pointer("input"),
+        tile.layout.pack,
+    )
     column_step = 1 if tile.taps > 1 else across
 
     def address(row: int, column: int, byte: int) -> int | None:
@@ -101,10 +105,14 @@ def work_of(around: Surroundings, tile: BlockTile, step: WarpStep) -> Work:
 
     load, store = input_load(around, tile), output_store(around, tile, step)
     filter_lines = 4 if tile.filter_pack == 4 else tile.filter_copy_bytes / 4
-    copy_wavefronts = input_copies * max(_count(load, _LINE_BYTES), _write_passes(tile)) + filter_copies * filter_lines
+    copy_wavefronts = (
+        input_copies * max(_count(load, _LINE_BYTES), _write_passes(tile)) + filter_copies * filter_lines
+    )
     copy_instructions = (input_copies + filter_copies) * (_INSTRUCTIONS_PER_COPY + 2 * (not tile.async_copy))
     step_instructions = warps * (step.instructions + _INSTRUCTIONS_PER_STEP) + copy_instructions
-    edge_instructions = warps * _INSTRUCTIONS_TO_START + outputs / LANES * _INSTRUCTIONS_PER_OUTPUT + 6 * stores
+    edge_instructions = (
+        warps * _INSTRUCTIONS_TO_START + outputs / LANES * _INSTRUCTIONS_PER_OUTPUT + 6 * stores
+    )
     filled = min(1.0, problem.filters / tile.block_m) * min(1.0, problem.channels / tile.block_k)
     step_l2_bytes = input_copies * _count(load, SECTOR_BYTES) * SECTOR_BYTES + filter_bytes * filled
     output_l2_bytes = stores * _count(store, SECTOR_BYTES) * SECTOR_BYTES * (1 + problem.residual)
@@ -131,7 +139,12 @@ def _first_inside(pad: int, dilation: int, taps: int) -> int:
 
 
 def _copy(
-    tile: BlockTile, slices: int, rows: int, size: int, turn: int, address: Callable[[int, int, int], int | None]
+    tile: BlockTile,
+    slices: int,
+    rows: int,
+    size: int,
+    turn: int,
+    address: Callable[[int, int, int], int | None],
 ) -> tuple[int | None, ...]:
     """One copy instruction of the first warp; TileCopy in the kernel."""
     chunk = min(16, tile.block_k)

@@ -8,7 +8,13 @@ from explorer.algorithms.conv import hopper_choosing
 from explorer.algorithms.conv.direct import Int8Conv
 from explorer.algorithms.conv.epilogue import epilogue_argument, epilogue_constants
 from explorer.algorithms.conv.filters import shape_argument
-from explorer.algorithms.conv.hopper_tile import ALIGNMENT, LONGEST_BOX, LONGEST_ELEMENT_STEP, SLAB, HopperTile
+from explorer.algorithms.conv.hopper_tile import (
+    ALIGNMENT,
+    LONGEST_BOX,
+    LONGEST_ELEMENT_STEP,
+    SLAB,
+    HopperTile,
+)
 from explorer.algorithms.conv.operands import NO_PADS
 from explorer.algorithms.conv.surroundings import Surroundings
 from explorer.core.config import Space
@@ -102,10 +108,16 @@ class Wgmma(Int8Conv):
             shared=tile.shared_parts(),
             live_registers=tile.sums,
         )
-        filters = TileAxis("output channels", problem.filters, tile.block_m, self.warpgroup_filters, 2 * tile.slabs)
-        pixels = TileAxis("pixels of a row", tile.problem.output_hw[1], tile.block_width, self.pixels, self.pixels)
+        filters = TileAxis(
+            "output channels", problem.filters, tile.block_m, self.warpgroup_filters, 2 * tile.slabs
+        )
+        pixels = TileAxis(
+            "pixels of a row", tile.problem.output_hw[1], tile.block_width, self.pixels, self.pixels
+        )
         if self.images > problem.batch:
-            pixels = replace(pixels, name="images", extent=problem.batch, block=self.images, warp=self.images, thread=2)
+            pixels = replace(
+                pixels, name="images", extent=problem.batch, block=self.images, warp=self.images, thread=2
+            )
         return around.plan(main, (filters, pixels))
 
     @classmethod

@@ -44,7 +44,9 @@ class StagedElementwise(Config):
     tile_rows: int = knob(_TILES, "Rows of the tile that is turned in shared memory.")
     tile_columns: int = knob(_TILES, "Columns of the tile that is turned in shared memory.")
     shared_padding: int = knob(
-        (0, 1, 2, 3, 4, 8), "Words after each column of the shared tile; odd avoids conflicts.", group="padding"
+        (0, 1, 2, 3, 4, 8),
+        "Words after each column of the shared tile; odd avoids conflicts.",
+        group="padding",
     )
     vendor_bytes: int = knob(
         (0, 1000, 2**16, 2**20),
@@ -165,7 +167,9 @@ class StagedElementwise(Config):
             notes.append(f"Each block turns a tile of {' and '.join(last.turned)} in shared memory.")
             return tuple(notes)
         if self.strategy == "tiled":
-            notes.append("No operand is denser along another axis, so no tile is needed and all are read directly.")
+            notes.append(
+                "No operand is denser along another axis, so no tile is needed and all are read directly."
+            )
         for place, view in zip(last.one.reads, last.one.merged, strict=False):
             if (step := abs(view.strides[-1]) * problem.element_bytes) > problem.element_bytes:
                 notes.append(

@@ -48,7 +48,9 @@ class DirectLaunch:
     def accesses(self) -> tuple[Access, ...]:
         one, found = self.one, []
         firsts = [lane * self.vector for lane in launch.LANES]
-        for place, view, path in zip((*one.reads, one.writes), one.merged, (*self.paths, "FLAT"), strict=True):
+        for place, view, path in zip(
+            (*one.reads, one.writes), one.merged, (*self.paths, "FLAT"), strict=True
+        ):
             offsets = [view.offset(first) if first + self.vector <= one.count else None for first in firsts]
             elements = self.vector if path in ("FLAT", "WHOLE") else 1
             if one.count < self.vector:  # there are only leftovers

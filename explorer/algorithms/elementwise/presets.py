@@ -6,11 +6,12 @@ from explorer.core.preset import Preset
 
 _SQUARE = (8192, 8192)
 TRANSPOSED_ADD = Elementwise("add", [_SQUARE, (_SQUARE, "transposed")], "float32")
+CONTIGUOUS_ADD = Elementwise("add", [_SQUARE, _SQUARE], "float32")
 
 PRESETS: tuple[Preset, ...] = (
     Preset("Add with one operand transposed", TRANSPOSED_ADD, StagedElementwise()),
     Preset("Transposed add, staged as MegEngine does", TRANSPOSED_ADD, StagedElementwise(strategy="staged")),
-    Preset("Contiguous add", Elementwise("add", [_SQUARE, _SQUARE], "float32"), StagedElementwise()),
+    Preset("Contiguous add", CONTIGUOUS_ADD, StagedElementwise()),
     Preset(
         "ReLU gradient that expands one row",
         Elementwise("switch_gt0", [(4096, 4096), (1, 4096)], "float32"),

@@ -97,7 +97,12 @@ class TiledLaunch:
             ),
             shared=tuple(shared),
             work=self._work(tiles * self.rows * self.columns),
-            live_registers=len(one.reads) * self.rows * self.columns // self.threads * one.element_bytes // WORD,
+            live_registers=len(one.reads)
+            * self.rows
+            * self.columns
+            // self.threads
+            * one.element_bytes
+            // WORD,
         )
 
     def tiling(self) -> tuple[TileAxis, TileAxis]:
@@ -116,7 +121,9 @@ class TiledLaunch:
                 row * row_stride + column * column_stride if row < rows and column < columns else None
                 for row, column in self._first_cells(down_columns="TILE" in path)
             ]
-            found.append(launch.global_access(self.one, place, offsets, self.vector if "WHOLE" in path else 1))
+            found.append(
+                launch.global_access(self.one, place, offsets, self.vector if "WHOLE" in path else 1)
+            )
         return (*found[:-1], *self._shared_accesses(), found[-1])
 
     def _first_cells(self, down_columns: bool) -> list[tuple[int, int]]:

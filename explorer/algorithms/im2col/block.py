@@ -45,7 +45,11 @@ class Block:
     def shared(self) -> tuple[tuple[str, int], ...]:
         line = 2 * STEPS * WORD  # two buffers
         padding = self.threads_n * self.strip_pitch - self.pixels
-        parts = (("filters", self.channels * line), ("columns", self.pixels * line), ("padding", padding * line))
+        parts = (
+            ("filters", self.channels * line),
+            ("columns", self.pixels * line),
+            ("padding", padding * line),
+        )
         return tuple(part for part in parts if part[1])
 
     def covered(self, channels: int, pixels: int) -> int:

@@ -68,7 +68,12 @@ def accesses(sizes: Sizes, block: Block) -> tuple[Access, ...]:
     columns = _scratch(sizes, COLUMNS, COLUMNS_THEN_SUMS).offset
     written = tuple(columns + lane * size if lane <= last else None for lane in range(32))
     return (
-        Access("unfold: read one tap", str(source.buffer), tuple(source.offset + size * at for at in gathered), size),
+        Access(
+            "unfold: read one tap",
+            str(source.buffer),
+            tuple(source.offset + size * at for at in gathered),
+            size,
+        ),
         Access("unfold: write one row", WORKSPACE, written, size, is_write=True),
         *block.shared_loads(),
     )

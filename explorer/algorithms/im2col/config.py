@@ -43,7 +43,9 @@ class Im2col(Config):
         MICRO_KERNELS, "The CPU kernel whose packing and register tile are followed.", group="layout"
     )
     workers: int = knob(
-        _WORKERS, "Tiles in flight: upstream's threads. Each is a block with its own buffers.", limits=(1, 65536)
+        _WORKERS,
+        "Tiles in flight: upstream's threads. Each is a block with its own buffers.",
+        limits=(1, 65536),
     )
     pixel_tile: int = knob(_PIXEL_TILES, "Output pixels requested for one task.", limits=(1, 2**30))
     channel_tile: int = knob(
@@ -173,5 +175,7 @@ def _past_32_bits(sizes: Sizes, tensors: tuple[Tensor, ...]) -> str | None:
     counts["One worker's matrix of columns"] = sizes.worker_parts[0].size // kernel.source_bytes
     for what, count in counts.items():
         if count > _LARGEST_INDEX:
-            return f"{what} has {count:,} elements, and the kernels' 32-bit indices stop at {_LARGEST_INDEX:,}."
+            return (
+                f"{what} has {count:,} elements, and the kernels' 32-bit indices stop at {_LARGEST_INDEX:,}."
+            )
     return None

@@ -20,9 +20,13 @@ def notes(sizes: Sizes) -> tuple[str, ...]:
         f"matrix of {reduction * pixels:,} elements."
     )
     if kernel.mode == "ONLY_PACKA":
-        found.append(f"The packed filter rests on vendor_bytes={sizes.vendor_bytes:,}, which is given, not exact.")
+        found.append(
+            f"The packed filter rests on vendor_bytes={sizes.vendor_bytes:,}, which is given, not exact."
+        )
     is_pointwise = problem.kernel == 1 and problem.stride == 1
     if is_pointwise or problem.dilation != 1:
         kind = "1×1" if is_pointwise else "dilated"
-        found.append(f"MegEngine leaves {kind} filters to other algorithms; its formulas are applied all the same.")
+        found.append(
+            f"MegEngine leaves {kind} filters to other algorithms; its formulas are applied all the same."
+        )
     return (*found, "The sizes are those of MegEngine's CPU algorithm; the times are the GPU's.")

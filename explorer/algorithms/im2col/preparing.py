@@ -88,7 +88,9 @@ def pad_stage(sizes: Sizes) -> Stage:
     )
     source = image_argument(tensor_layout(problem, kernel), problem.input_shape)
     moved = (count + math.prod(problem.input_shape)) * kernel.source_bytes
-    return _copy("pad the input", "im2col_pad", kernel, count, moved, (padded, Pointer("input"), source, shape))
+    return _copy(
+        "pad the input", "im2col_pad", kernel, count, moved, (padded, Pointer("input"), source, shape)
+    )
 
 
 def _copy(
@@ -103,7 +105,9 @@ def _copy(
     warps = count / 32
     return Stage(
         name=name,
-        kernel=KernelSource("im2col_prepare.cu", entry, constants_of(threads=THREADS, **layout_constants(kernel))),
+        kernel=KernelSource(
+            "im2col_prepare.cu", entry, constants_of(threads=THREADS, **layout_constants(kernel))
+        ),
         grid=(ceil_div(count, THREADS), 1, 1),
         block=(THREADS, 1, 1),
         arguments=arguments,

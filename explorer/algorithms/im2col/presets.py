@@ -10,10 +10,13 @@ CLIFF_LAYER = Conv(channels=256, size=14, filters=256, kernel=3, padding=1, dtyp
 BUDGET_LAYER = Conv(batch=32, channels=256, size=14, filters=1024, kernel=1, layout="NCHW", activation="relu")
 
 PRESETS: tuple[Preset, ...] = (
-    Preset("im2col: the cliff from 8 workers to 9", CLIFF_LAYER, Im2col(workers=8, channel_tile=UPSTREAM_RULE)),
+    Preset(
+        "im2col: the cliff from 8 workers to 9", CLIFF_LAYER, Im2col(workers=8, channel_tile=UPSTREAM_RULE)
+    ),
     Preset(
         "im2col with a GPU's worth of workers",
         Conv(batch=32, channels=128, size=28, filters=128, kernel=3, padding=1, dtype="float32"),
         Im2col(),
     ),
+    Preset("Memory budget: an NCHW layer whose winner changes", BUDGET_LAYER, Im2col()),
 )

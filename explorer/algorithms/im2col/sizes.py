@@ -59,13 +59,19 @@ class Sizes:
 
     @property
     def packed_filter(self) -> Slot:
-        (channels, reduction, _), kernel, groups = product_shape(self.problem), self.kernel, self.problem.groups
+        (channels, reduction, _), kernel, groups = (
+            product_shape(self.problem),
+            self.kernel,
+            self.problem.groups,
+        )
         if kernel.mode == "NO_PACK":
             return Slot(FILTER, 0, 0)
         if kernel.mode == "ONLY_PACKA":
             return Slot(FILTER, 0, groups * self.channel_tiles * self.vendor_bytes, "given")
         zeros = self._panel_zeros(channels, kernel.block[0]) * kernel.filter_bytes * groups
-        return Slot(FILTER, 0, groups * kernel.filter_panel_bytes(channels, reduction), scattered=_zeros(zeros))
+        return Slot(
+            FILTER, 0, groups * kernel.filter_panel_bytes(channels, reduction), scattered=_zeros(zeros)
+        )
 
     @property
     def sums_in_place(self) -> bool:
@@ -88,7 +94,9 @@ class Sizes:
         if kernel.mode == "ONLY_PACKA":
             return _laid_out(unused, Slot(COLUMNS, 0, columns), Slot(SUMS, 0, sums), residual)
         zeros = self._panel_zeros(tiles.pixels, kernel.block[1]) * kernel.source_bytes
-        panel = Slot(PANEL, 0, kernel.column_panel_bytes(tiles.pixels, problem.reduction), scattered=_zeros(zeros))
+        panel = Slot(
+            PANEL, 0, kernel.column_panel_bytes(tiles.pixels, problem.reduction), scattered=_zeros(zeros)
+        )
         # The factor `pack` reserves more than is ever used. Upstream has it, so it stays.
         return _laid_out(panel, Slot(COLUMNS_THEN_SUMS, 0, max(columns, kernel.pack * sums)), residual)
 
@@ -100,7 +108,9 @@ class Sizes:
     def parts(self) -> tuple[Slot, ...]:
         children = tuple(part for part in self.worker_parts if part.size)
         worker = Slot(WORKER, 0, self.worker_bytes, children=children, copies=self.workers)
-        return _laid_out(self.padded_input, Slot(FILTER, 0, 0) if self.preprocess else self.packed_filter, worker)
+        return _laid_out(
+            self.padded_input, Slot(FILTER, 0, 0) if self.preprocess else self.packed_filter, worker
+        )
 
     @property
     def workspace(self) -> Workspace:

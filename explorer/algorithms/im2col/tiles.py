@@ -36,7 +36,9 @@ def upstream_tiles(problem: Conv, kernel: MicroKernel, pixel_tile: int, workers:
     block_m, block_n, _ = kernel.block
     down, across = min(channels, round_up(512, block_m)), min(pixels, pixel_tile)
     if workers == 1 and kernel.mode == "NO_PACK":
-        reason = f"One worker that packs nothing takes all {channels:,} channels and {pixels:,} pixels at once."
+        reason = (
+            f"One worker that packs nothing takes all {channels:,} channels and {pixels:,} pixels at once."
+        )
         return Tiles(channels, pixels, reason)
     if pixels // across >= workers:
         who = "the one worker" if workers == 1 else f"each of {workers:,} workers"

@@ -51,7 +51,10 @@ class _ArrayLibrary(Interface):
     def _contender(self, reference: Reference, bind: Any) -> Ways:
         problem = self.problem
         tensors = (
-            *(Tensor(name, problem.dtype, view.shape, StridedStorage(view.strides)) for name, view in problem.views.items()),
+            *(
+                Tensor(name, problem.dtype, view.shape, StridedStorage(view.strides))
+                for name, view in problem.views.items()
+            ),
             Tensor("output", problem.dtype, problem.output_shape, is_input=False, is_output=True),
         )
         return {"": partial(Contender, reference, Footprint(tensors), partial(bind, tensors))}
@@ -75,7 +78,12 @@ class CuPy(_ArrayLibrary):
 @dataclass(frozen=True)
 class PyTorch(_ArrayLibrary):
     library = "PyTorch"
-    own_names: ClassVar = {"pow": "pow", "sigmoid": "sigmoid", "fuse_mul_add3": "addcmul", "relu": "clamp_min"}
+    own_names: ClassVar = {
+        "pow": "pow",
+        "sigmoid": "sigmoid",
+        "fuse_mul_add3": "addcmul",
+        "relu": "clamp_min",
+    }
 
     def ways(self, session: Session, reference: Reference) -> Ways:
         import torch
@@ -88,7 +96,9 @@ class PyTorch(_ArrayLibrary):
 
         def bind(tensors: tuple[Tensor, ...], addresses: "Addresses") -> "Call":
             *flats, flat_output = (torch.from_dlpack(_flat(each, addresses)) for each in tensors)
-            operands = [flat.as_strided(view.shape, view.strides) for flat, view in zip(flats, views, strict=True)]
+            operands = [
+                flat.as_strided(view.shape, view.strides) for flat, view in zip(flats, views, strict=True)
+            ]
             output = flat_output.view(self.problem.output_shape)
             if self.function == "addcmul":  # it takes the addend first
                 operands = [operands[2], *operands[:2]]

@@ -71,9 +71,17 @@ def contest(worker: Worker, interface: Interface, workload: Workload, cache: Cac
         names.clear()
         try:
             worker.call(
-                _try_ways, interface, cache, len(outcomes), workload=workload, timeout=_TIMEOUT_SECONDS, on_item=note
+                _try_ways,
+                interface,
+                cache,
+                len(outcomes),
+                workload=workload,
+                timeout=_TIMEOUT_SECONDS,
+                on_item=note,
             )
-            return outcomes or [Rejection(interface.library, interface.detail, "it offers no way to run this")]
+            return outcomes or [
+                Rejection(interface.library, interface.detail, "it offers no way to run this")
+            ]
         except RunError as error:
             way = names[len(outcomes)] if len(outcomes) < len(names) else ""
             outcomes.append(Rejection(interface.library, _detail(interface, way), str(error)))
@@ -100,7 +108,12 @@ def _time(session: Session, contender: Contender, name: str, detail: str, cache:
     trial = Trial(session, contender.reference, contender.footprint, cache)
     calls = [[contender.bind(addresses)] for addresses in trial.frames]
     trial.check((), calls[0])
-    return Peer(name=name, detail=detail, timing=trial.time(calls), workspace_bytes=contender.footprint.persistent_bytes)
+    return Peer(
+        name=name,
+        detail=detail,
+        timing=trial.time(calls),
+        workspace_bytes=contender.footprint.persistent_bytes,
+    )
 
 
 def _detail(interface: Interface, way: str) -> str:

@@ -48,7 +48,9 @@ class Cublas(Interface):
         )
         footprint = Footprint(tensors, persistent_bytes=_WORKSPACE_BYTES)
         return {
-            name: partial(Contender, reference, footprint, partial(self._bind, *session.libraries["cublas"], number))
+            name: partial(
+                Contender, reference, footprint, partial(self._bind, *session.libraries["cublas"], number)
+            )
             for name, number in _ALGORITHMS.items()
         }
 
@@ -79,7 +81,9 @@ class Cublas(Interface):
 
         def call() -> None:
             cublas.call("cublasSetMathMode", handle, math_mode)
-            cublas.call("cublasSetWorkspace_v2", handle, c_void_p(addresses[PERSISTENT]), c_size_t(_WORKSPACE_BYTES))
+            cublas.call(
+                "cublasSetWorkspace_v2", handle, c_void_p(addresses[PERSISTENT]), c_size_t(_WORKSPACE_BYTES)
+            )
             cublas.call("cublasGemmStridedBatchedEx" if is_batched else "cublasGemmEx", *arguments)
 
         return call

@@ -14,7 +14,9 @@ from explorer.errors import RunError
 @cache
 def find_library(name: str) -> str | None:
     patterns = (f"nvidia/*/lib/lib{name}.so.*", f"nvidia/*/bin/**/{name}64_*.dll")
-    in_wheels = (path for entry in sys.path for pattern in patterns for path in sorted(Path(entry).glob(pattern)))
+    in_wheels = (
+        path for entry in sys.path for pattern in patterns for path in sorted(Path(entry).glob(pattern))
+    )
     return next(map(str, in_wheels), None) or ctypes.util.find_library(name)
 
 

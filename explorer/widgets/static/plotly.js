@@ -63,6 +63,8 @@ class Canvas {
     const { data = [], layout = {} } = themed(this.json);
     const size = { width: this.width, height: layout.height ?? 300 };
     const settings = { displayModeBar: false, showTips: false, typesetMath: false };
+    this.shapes = layout.shapes ?? [];
+    this.twin = null;
     await this.plotly.react(this.node, data, { ...layout, ...size }, settings);
     if (!this.isListening) {
       this.isListening = true;
@@ -70,8 +72,22 @@ class Canvas {
         const { x, y, customdata = null, curveNumber, pointNumber } = point;
         this.onClick({ x, y, customdata, trace: curveNumber, index: pointNumber });
       });
+      this.node.on("plotly_hover", ({ points: [point] }) => this.outline(point.customdata));
+      this.node.addEventListener("pointerleave", () => this.outline(null));
     }
     this.node.dataset.draws = Number(this.node.dataset.draws ?? 0) + 1;
+  }
+
+  // In grids of cells, every cell that holds the element under the pointer gets an outline.
+  outline(twin = null) {
+    const color = this.node.layout?.meta?.outline;
+    if (!color || twin === this.twin) return;
+    this.twin = twin;
+    const boxes = this.node.data.flatMap(({ customdata = [], xaxis: xref, yaxis: yref }) =>
+      customdata.flatMap((row, y) => row.flatMap((held, x) => (twin !== null && held === twin
+        ? [{ type: "rect", xref, yref, x0: x - 0.5, x1: x + 0.5, y0: y - 0.5, y1: y + 0.5, line: { color, width: 2.5 } }]
+        : []))));
+    this.plotly.relayout(this.node, { shapes: [...this.shapes, ...boxes] });
   }
 
   remove() {

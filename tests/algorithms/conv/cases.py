@@ -63,5 +63,3 @@ def awkward_problems():
         Conv(batch=8, channels=20, size=9, filters=9, kernel=3, dilation=6, padding=6, layout="NHWC"),
         Conv(batch=16, channels=8, size=3, filters=8, kernel=1, padding=3, residual=True),
     ]
-
-

@@ -14,7 +14,8 @@ H100 = find_device("H100")
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "device", "count"), [(Dp4a, "H100", 8), (Dp4a, "T4", 4), (Imma, "H100", 14), (Imma, "T4", 6)]
+    ("algorithm", "device", "count"),
+    [(Dp4a, "H100", 8), (Dp4a, "T4", 4), (Imma, "H100", 14), (Imma, "T4", 6)],
 )
 def test_random_shapes_and_configs_are_exact(algorithm, device, count):
     device = find_device(device)
@@ -41,7 +42,9 @@ def test_a_dropped_filter_tap_is_caught():
 @pytest.mark.parametrize("activation", ["identity", "relu", "h_swish"])
 @pytest.mark.parametrize(("channels", "kernel"), [(3, 1), (64, 3), (2048, 1)])
 def test_random_data_rarely_saturates_and_still_fills_the_range(activation, channels, kernel):
-    problem = Conv(batch=4, channels=channels, size=8, filters=32, kernel=kernel, activation=activation, residual=True)
+    problem = Conv(
+        batch=4, channels=channels, size=8, filters=32, kernel=kernel, activation=activation, residual=True
+    )
     workload = Imma.workload(problem)
     output = workload.expected(workload.inputs())["output"].values
     assert np.isin(output, (-128, 127)).mean() < 0.05

@@ -13,7 +13,10 @@ EVERY_MODE = [(op, dtype) for op, mode in MODES.items() for dtype in mode.dtypes
 # Between them these take every path of both kernels and every kind of staging.
 VARIED = [
     (Elementwise("add", [(3, 343), (3, 343)]), StagedElementwise(unroll=2, threads=64)),
-    (Elementwise("add", [(68, 72), ((68, 72), "transposed")]), StagedElementwise(tile_rows=64, tile_columns=64)),
+    (
+        Elementwise("add", [(68, 72), ((68, 72), "transposed")]),
+        StagedElementwise(tile_rows=64, tile_columns=64),
+    ),
     (
         Elementwise("sub", [((2, 37, 45), "transposed"), ((37, 45), "reversed")], "float16"),
         StagedElementwise(vector_bytes=16, shared_padding=0),
@@ -47,7 +50,9 @@ def random_cases(device, count, seed=0):
         operands = [_random_operand(generator, (*outer, *inner)) for _ in range(MODES[op].operands)]
         problem = Elementwise(op, [operands[0], (1,), (1,)] if op == "clip" else operands, dtype)
         strategy = STRATEGIES[index % len(STRATEGIES)]
-        (config,) = random_legal_configs(problem, StagedElementwise, device, 1, seed + index, strategy=strategy)
+        (config,) = random_legal_configs(
+            problem, StagedElementwise, device, 1, seed + index, strategy=strategy
+        )
         cases.append((problem, config))
     return cases
 

@@ -21,7 +21,9 @@ def plan_of(problem, **knobs):
 @pytest.mark.reference
 def test_every_row_of_the_reference(reference):
     for row in reference("elementwise_workspace.csv"):
-        operands = [(integers(row[f"shape{n}"]), integers(row[f"strides{n}"])) for n in range(3) if row[f"shape{n}"]]
+        operands = [
+            (integers(row[f"shape{n}"]), integers(row[f"strides{n}"])) for n in range(3) if row[f"shape{n}"]
+        ]
         problem = Elementwise(row["mode"], operands, DTYPES[row["dtype"]])
         views, size = problem.views.values(), problem.element_bytes
         assert all(view.same_as(Strided(*given)) for view, given in zip(views, operands, strict=True)), row
@@ -88,7 +90,11 @@ def test_any_one_knob_is_completed_to_a_legal_config():
     for problem in problems:
         for knob in StagedElementwise().knobs():
             for value in knob.choices:
-                assert is_legal(problem, StagedElementwise(**{knob.name: value}), H100), (problem, knob.name, value)
+                assert is_legal(problem, StagedElementwise(**{knob.name: value}), H100), (
+                    problem,
+                    knob.name,
+                    value,
+                )
 
 
 def test_a_tile_too_small_for_its_threads_is_refused_with_its_numbers():

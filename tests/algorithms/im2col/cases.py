@@ -12,11 +12,28 @@ _SMALL = {"channels": 5, "size": 9, "filters": 11, "kernel": 3}
 VARIED = [
     (Conv(**_SMALL, batch=2, padding=1, dtype="float32"), Im2col()),
     (
-        Conv(channels=3, size=(13, 11), filters=140, kernel=3, dtype="float32", residual=True, activation="h_swish"),
+        Conv(
+            channels=3,
+            size=(13, 11),
+            filters=140,
+            kernel=3,
+            dtype="float32",
+            residual=True,
+            activation="h_swish",
+        ),
         Im2col(workers=9, threads=64),
     ),
     (
-        Conv(batch=2, channels=16, size=8, filters=24, kernel=(2, 3), groups=2, padding=((0, 2), (1, 0)), dtype="float32"),
+        Conv(
+            batch=2,
+            channels=16,
+            size=8,
+            filters=24,
+            kernel=(2, 3),
+            groups=2,
+            padding=((0, 2), (1, 0)),
+            dtype="float32",
+        ),
         Im2col(micro_kernel="AARCH64_F32_MK4_K8X12X1", workers=3, pixel_tile=24, preprocess=True),
     ),
     (

@@ -104,7 +104,9 @@ def test_a_matrix_past_2_to_the_31_is_sized_exactly_and_refused_only_where_it_is
 
 def test_mkls_size_is_an_input_and_is_kept_apart():
     plan = plan_of(CLIFF_LAYER, micro_kernel="x86_f32_mkl_packa", workers=9, vendor_bytes=5000)
-    assert [(slot.size, slot.kind) for slot in plan.workspace.slots if slot.kind != "data"] == [(10_000, "given")]
+    assert [(slot.size, slot.kind) for slot in plan.workspace.slots if slot.kind != "data"] == [
+        (10_000, "given")
+    ]
     assert "MKL" in plan.not_runnable
 
 
@@ -112,14 +114,21 @@ def test_mkls_size_is_an_input_and_is_kept_apart():
     ("problem", "micro_kernel", "reason"),
     [
         (CLIFF_LAYER, "AARCH64_INT8X8X32_K4X4X16", "takes int8, and the convolution is float32"),
-        (CLIFF_LAYER.changed(channels=3), "AARCH64_F32_MK4_K8X12X1", "packs of 4, and a group has 3 channels"),
+        (
+            CLIFF_LAYER.changed(channels=3),
+            "AARCH64_F32_MK4_K8X12X1",
+            "packs of 4, and a group has 3 channels",
+        ),
     ],
 )
 def test_a_micro_kernel_that_does_not_fit_is_refused_and_mended(problem, micro_kernel, reason):
     config = Im2col(micro_kernel=micro_kernel)
     with pytest.raises(IllegalConfigError, match=reason) as refusal:
         make_plan(problem, config, H100)
-    assert MICRO_KERNELS[nearest_legal(problem, config, H100, refusal.value.knobs).micro_kernel].dtype == "float32"
+    assert (
+        MICRO_KERNELS[nearest_legal(problem, config, H100, refusal.value.knobs).micro_kernel].dtype
+        == "float32"
+    )
 
 
 @pytest.mark.parametrize("knobs", [{"workers": 0}, {"micro_kernel": "NEON"}, {"channel_tile": -8}])

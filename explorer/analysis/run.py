@@ -1,0 +1,84 @@
+"""Run an algorithm on the user's own arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from explorer.analysis.analyze import outline
+from explorer.core.config import Config
+from explorer.core.plan import Tensor
+from explorer.core.problem import Problem
+from explorer.errors import ExplorerError, RunError
+from explorer.runtime import driver, worker
+from explorer.tensors.storage import Array
+from explorer.tensors.strides import StridedStorage
+
+_DLPACK_GPU_MEMORY = (2, 13)  # kDLCUDA and kDLCUDAManaged
+
+
+def run(problem: Problem, *arrays: Any, config: Any = None, **named: Any) -> Any:
+    """The output of `problem` for these inputs: a NumPy array, or a CuPy array if any input is on the GPU.
+
+    Inputs have their logical shapes, whatever the layout, and go by position or by name: `input`, `filter`,
+    `bias` and `residual` for a Conv; `a`, `b` and `c` for a Gemm or an Elementwise. A config may come first.
+    A Kernel keeps its own arrays for those not given, and several outputs come back as a dict.
+    """
+    if arrays and isinstance(arrays[0], Config | type | str):
+        config, arrays = arrays[0], arrays[1:]
+    report = outline(problem, config, driver.require_gpu())
+    assert report.plan and report.config
+    tensors = [tensor for tensor in report.plan.tensors if tensor.is_input]
+    own = report.config.workload(problem).inputs() if hasattr(problem, "algorithm") else {}
+    given = own | _by_name([tensor.name for tensor in tensors], arrays, named)
+    if missing := [f"{each.name} ({each.dtype}, {each.shape})" for each in tensors if each.name not in given]:
+        hint = " A convolution with no bias has bias=False." if missing[0].startswith("bias") else ""
+        raise ExplorerError(f"{problem.title} also needs {' and '.join(missing)}.{hint}")
+    inputs = {tensor.name: _checked(tensor, given[tensor.name]) for tensor in tensors}
+
+    if all(isinstance(array, np.ndarray) for array in inputs.values()):
+        outputs = worker.worker().execute(report.plan, inputs, scratch=False).outputs
+    else:
+        from explorer.runtime.in_process import execute_here
+
+        outputs = execute_here(report.plan, inputs)
+    return next(iter(outputs.values())) if len(outputs) == 1 else outputs
+
+
+def _by_name(names: list[str], arrays: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+    expected = f"The inputs are {', '.join(names)}."
+    if len(arrays) > len(names):
+        raise ExplorerError(f"{len(arrays)} arrays are too many. {expected}")
+    for name in named:
+        if name not in names[len(arrays) :]:
+            raise ExplorerError(
+                f"{name!r} is {'given twice' if name in names else 'not an input'}. {expected}"
+            )
+    return dict(zip(names, arrays, strict=False)) | named
+
+
+def _checked(tensor: Tensor, value: Any) -> Array:
+    array = _as_array(tensor.name, value)
+    if array.shape != tensor.shape or array.dtype != tensor.dtype:
+        raise ExplorerError(
+            f"{tensor.name} must be {tensor.dtype} of shape {tensor.shape}, but is {array.dtype} of shape "
+            f"{array.shape}. Nothing is converted for you, since that could change its values."
+        )
+    storage = tensor.storage
+    if isinstance(storage, StridedStorage) and 0 in storage.strides:
+        kept = storage.load(storage.store(array), array.shape)
+        if not ((kept == array) | ((kept != kept) & (array != array))).all():
+            raise ExplorerError(f"The problem says that {tensor.name} is broadcast, but its copies differ.")
+    return array
+
+
+def _as_array(name: str, value: Any) -> Array:
+    try:
+        has_dlpack = hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray)
+        is_on_gpu = has_dlpack and value.__dlpack_device__()[0] in _DLPACK_GPU_MEMORY
+        if is_on_gpu or hasattr(value, "__cuda_array_interface__"):
+            import cupy
+
+            return cupy.from_dlpack(value) if is_on_gpu else cupy.asarray(value)
+        return np.from_dlpack(value) if has_dlpack else np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise RunError(f"{name} cannot be read as an array: {error}") from None

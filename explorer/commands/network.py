@@ -1,0 +1,51 @@
+"""Find each layer's best config in an ONNX model or a CSV layer table."""
+
+import argparse
+import json
+
+from explorer import checks
+from explorer.errors import ExplorerError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="an ONNX model, or a layer table in CSV")
+    parser.add_argument("--dtype", default="int8", help="int8 or float32, whatever the file's own")
+    parser.add_argument("--batch", type=int, help="default: the file's, or 1")
+    parser.add_argument(
+        "--dim", action="append", default=[], metavar="NAME=SIZE", help="a named size of the model"
+    )
+    parser.add_argument("--device", help="default: the attached GPU, or else the H100")
+    parser.add_argument("--layout", help="keep every activation in this layout, and count the conversions")
+    parser.add_argument(
+        "--workspace", type=int, metavar="BYTES", help="the most scratch that a layer may use"
+    )
+    parser.add_argument("--measure", action="store_true", help="check and time the layers on this GPU")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--csv", metavar="FILE", help="also write a table")
+    parser.add_argument("--html", metavar="FILE", help="also write a stand-alone page")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from explorer.analysis.network import load_network
+    from explorer.analysis.network_display import report_text
+
+    if arguments.measure and arguments.device:
+        raise ExplorerError("--measure uses the attached GPU, so it takes no --device.")
+    network = load_network(
+        arguments.file, arguments.dtype, arguments.batch, dims=dict(map(_dim, arguments.dim))
+    )
+    choices = {"layout": arguments.layout, "workspace_limit": arguments.workspace}
+    report = network.measure(**choices) if arguments.measure else network.analyze(arguments.device, **choices)
+    print(json.dumps(report.as_dict(), indent=1) if arguments.json else report_text(report, every_name=True))
+    if arguments.csv:
+        report.to_csv(arguments.csv)
+    if arguments.html:
+        report.to_html(arguments.html)
+    return 0
+
+
+def _dim(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not (name and size.isdecimal()):
+        checks.refuse("--dim", text, "a name and a whole number, such as sequence=128")
+    return name, int(size)

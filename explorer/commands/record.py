@@ -1,0 +1,65 @@
+"""Record this GPU's times for every example, to use where there is no GPU.
+
+Hand the file to a class, who set TILE_EXPLORER_RECORDINGS to its path. Run again, it adds what is missing.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from explorer import checks
+from explorer.errors import ExplorerError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--output", type=Path, metavar="FILE", help="default: the GPU's name, in this folder")
+    parser.add_argument("--small", action="store_true", help="only the nearest neighbours, and fewer checks")
+    parser.add_argument("--part", action="append", help="presets, vendors, held-out or fit; default: all")
+    parser.add_argument("--compile-for", metavar="GPU", help="with no GPU: only that GPU's compiler reports")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from explorer.analysis import record
+    from explorer.analysis.gpus import gpu_name
+    from explorer.analysis.recordings import shipped_path
+    from explorer.analysis.resources import why_no_compiler
+    from explorer.files.recordings import read_recording, write_recording
+    from explorer.hardware.catalog import find_device
+    from explorer.runtime import driver
+
+    parts = [checks.name("--part", part, record.PARTS) for part in arguments.part or record.PARTS]
+    if arguments.compile_for:
+        device = find_device(arguments.compile_for)
+        if reason := why_no_compiler(device):
+            raise ExplorerError(f"{reason}.")
+        path = arguments.output or Path(shipped_path(device.arch or "").name)
+        if path.exists() and "gpu" in read_recording(path).metadata:
+            raise ExplorerError(
+                f"{path} holds real times, which this would replace. Choose another --output."
+            )
+        outlines = record.preset_outlines(device, small=arguments.small)
+        with tqdm(desc="compiling", total=len(outlines), disable=None) as bar:
+            write_recording(record.compiler_reports(device, outlines, bar.update), path)
+        print(f"Wrote {path}")
+        return 0
+
+    gpu = driver.require_gpu()
+    path = arguments.output or Path(shipped_path(gpu_name(gpu)).name)
+    recording = read_recording(path) if path.exists() else record.new_recording(gpu)
+    if recording.metadata.get("gpu") != gpu_name(gpu):
+        raise ExplorerError(f"{path} is not a recording of {gpu_name(gpu)}. Choose another --output.")
+    write_recording(recording, path)  # a path that cannot be written fails now, not at the end
+    try:
+        for part in parts:
+            outlines = record.outlines_of(part, gpu, small=arguments.small)
+            with tqdm(desc=part, total=len(outlines) or len(record.vendor_problems()), disable=None) as bar:
+                if part == "vendors":
+                    record.record_vendors(recording, bar.update, small=arguments.small)
+                for failure in record.record_runs(recording, part, outlines, bar.update):
+                    bar.write(f"Not recorded: {failure}", file=sys.stderr)
+    finally:
+        write_recording(recording, path)
+        print(f"{path} holds {len(recording.runs):,} runs and {len(recording.vendors)} vendor times.")
+    return 0

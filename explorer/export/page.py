@@ -1,0 +1,117 @@
+"""A report, a sweep or a network as one HTML file that needs no network and no Python."""
+
+import html
+from pathlib import Path
+from typing import Any
+
+from plotly.io.json import to_json_plotly
+from plotly.offline import get_plotlyjs
+
+from explorer.analysis import insights, network_display
+from explorer.analysis.network_report import NetworkReport
+from explorer.analysis.peers import known_ceilings
+from explorer.analysis.recordings import recorded_peers
+from explorer.analysis.results import Results, speed
+from explorer.core.report import Report
+from explorer.errors import ExplorerError
+from explorer.figures import network, results, theme
+from explorer.figures.memory_map import memory_map_figure
+from explorer.figures.occupancy import occupancy_figure
+from explorer.figures.roofline import roofline_figure
+from explorer.figures.throughput import Trial, throughput_figure
+from explorer.figures.tiles import tiles_figure
+from explorer.figures.waves import waves_figure
+from explorer.figures.workspace import workspace_figure
+from explorer.files.reading import PathLike, as_path
+from explorer.units import format_time
+
+Part = str | list[theme.Figure]  # HTML, or figures side by side
+MOST_TABLE_ROWS = 500
+_STYLE = (
+    f"body{{font:14px/1.45 {theme.FONT};color:{theme.INK};max-width:1200px;margin:24px auto;padding:0 16px}}"
+    ".row{display:flex;flex-wrap:wrap;margin:16px 0}.row>div{flex:1 1 300px;min-width:0}table{border-collapse:collapse}"
+)
+_DRAW = (
+    "figures.forEach((figure, index) => Plotly.newPlot(`figure-${index}`, figure.data, figure.layout,"
+    " {displayModeBar: false, responsive: true}));"
+)
+
+
+def export_page(subject: Report | Results | NetworkReport, path: PathLike) -> Path:
+    file = as_path(path)
+    try:
+        file.write_text(page_text(subject), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise ExplorerError(f"{file} cannot be written: {error.strerror}.") from None
+    return file
+
+
+def page_text(subject: Report | Results | NetworkReport) -> str:
+    if isinstance(subject, Report):
+        title, parts = subject.problem.title if subject.problem else "A result", _report(subject)
+    elif isinstance(subject, Results):
+        title, parts = subject.title, _results(subject)
+    else:
+        figures = [network.layers_figure(subject)], [network.budget_figure(subject)]
+        title, parts = subject.network.name, [network_display.report_html(subject), *figures]
+    body: list[str] = []
+    drawn: list[theme.Figure] = []
+    for part in parts:
+        if isinstance(part, str):
+            body.append(part)
+            continue
+        places = "".join(
+            f'<div id="figure-{index}"></div>' for index in range(len(drawn), len(drawn) + len(part))
+        )
+        body.append(f'<div class="row">{places}</div>')
+        drawn += part
+    data = to_json_plotly(drawn).replace("<", "\\u003c")  # or a name could close the script
+    return (
+        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{html.escape(title)}</title>'
+        f"<style>{_STYLE}</style></head><body>{''.join(body)}<p><small>Made by Tile Explorer.</small></p>"
+        f"<script>{get_plotlyjs()}</script><script>const figures = {data};{_DRAW}</script></body></html>\n"
+    )
+
+
+def _report(report: Report) -> list[Part]:
+    if not (report.plan and report.problem and report.device):
+        return [report._repr_html_()]
+    trials = [Trial.of(report)] if report.throughput else []
+    peers = recorded_peers(report.problem, report.device)
+    return [
+        report._repr_html_(),
+        [workspace_figure(report), occupancy_figure(report), throughput_figure(trials, report, peers=peers)],
+        [tiles_figure(report)],
+        [waves_figure(report)],
+        [roofline_figure(report, *known_ceilings(report.device))],
+        [memory_map_figure(report)],
+    ]
+
+
+def _results(every: Results) -> list[Part]:
+    parts: list[Part] = [f'<p style="white-space:pre-wrap">{html.escape(repr(every))}</p>']
+    for one in [every.on(gpu) for gpu in every.gpus] if len(every.gpus) > 1 else [every]:
+        if len(every.gpus) > 1:
+            parts.append(f"<h3>{html.escape(one.gpus[0])}</h3>")
+        if names := insights.axes_by_importance(one):
+            parts.append([results.heat_map_figure(one, *names[:2])])
+        parts.append(
+            [results.occupancy_figure(one), results.frontier_figure(one), results.importance_figure(one)]
+        )
+        ranked = sorted(
+            one.rows, key=lambda row: (row.source is None, row.source == "predicted", -speed(row))
+        )
+        rows = [_cells(row, list(one.space)) for row in ranked[:MOST_TABLE_ROWS]]
+        if len(ranked) > len(rows):
+            parts.append(f"<p>The fastest {len(rows):,} of {len(ranked):,} rows:</p>")
+        parts.append(network_display.table_html([*one.space, "Time", "Source, or why there is none"], rows))
+    return parts
+
+
+def _cells(row: Any, names: list[str]) -> list[str]:
+    time = format_time(row.microseconds) if row.microseconds else "–"
+    return [
+        *(str(row.parameters.get(name, "")) for name in names),
+        time,
+        row.source or row.error or row.status,
+    ]

@@ -1,0 +1,138 @@
+"""One convolution across algorithms: workspace against time, and layout against layout."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.algorithms.registry import NAMES
+from explorer.analysis.alternatives import microseconds_of, workspace_of
+from explorer.core.report import Peer, Report
+from explorer.figures import theme
+from explorer.figures.scales import byte_scale, time_scale
+from explorer.figures.throughput import Trial
+from explorer.units import format_bytes, format_time
+
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+
+
+def budget_figure(
+    reports: Sequence[Report], budget: int, pick: Report | None, *, height: int = 320
+) -> theme.Figure:
+    """A point's `customdata` is its index in `reports`."""
+    largest = max(map(workspace_of, reports))
+    (per_byte, byte_unit), (per_time, time_unit) = (
+        byte_scale(largest),
+        time_scale(min(map(microseconds_of, reports))),
+    )
+    groups: dict[tuple[str, Any], list[int]] = {}
+    for index, report in enumerate(reports):
+        groups.setdefault((type(report.config).__name__, report.timing and report.timing.source), []).append(
+            index
+        )
+
+    def points(indices: list[int]) -> dict[str, Any]:
+        chosen = [reports[index] for index in indices]
+        hovers = [
+            f"{format_bytes(workspace_of(each))} of workspace<br>{Trial.of(each).hover}" for each in chosen
+        ]
+        places = {
+            "x": [workspace_of(each) / per_byte for each in chosen],
+            "y": [microseconds_of(each) / per_time for each in chosen],
+        }
+        return places | {
+            "mode": "markers",
+            "customdata": indices,
+            "hovertext": hovers,
+            "hoverinfo": "text",
+            "cliponaxis": False,
+        }
+
+    data = []
+    for (name, source), indices in groups.items():
+        place = NAMES.index(name)
+        marker = theme.point_marker(
+            theme.SERIES[(0, 1, 2, 7)[place % 4]], source, symbol=_SYMBOLS[place % 4], size=9
+        )
+        data.append(points(indices) | {"name": f"{name}, {source}", "marker": marker})
+    if pick:
+        ring = {"symbol": "circle-open", "size": 20, "color": theme.CURRENT, "line": {"width": 2}}
+        data.append(points([reports.index(pick)]) | {"name": "fastest that fits", "marker": ring})
+    right = 1.05 * max(largest, 1) / per_byte
+    over = {
+        "type": "rect",
+        "x0": budget / per_byte,
+        "x1": right,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "layer": "below",
+    }
+    layout = theme.layout(
+        height=height,
+        xaxis=theme.axis(
+            f"workspace per call, {byte_unit}; the shaded part is over the budget", range=[-right / 60, right]
+        ),
+        yaxis=theme.axis(f"time, {time_unit}", type="log", dtick="D2"),
+        shapes=[over | {"fillcolor": theme.LIMIT, "opacity": 0.1, "line": {"width": 0}}],
+    )
+    return {"data": data, "layout": layout}
+
+
+def layout_times_figure(best: dict[str, Report], peers: Sequence[Peer]) -> theme.Figure:
+    """A bar of ours has its layout's name as `customdata`."""
+    longest = max([*map(microseconds_of, best.values()), *(peer.timing.microseconds for peer in peers)])
+    scale, unit = time_scale(longest)
+    bar = {"type": "bar", "orientation": "h", "width": 0.6, "showlegend": False, "hoverinfo": "text"}
+    label = {"textposition": "outside", "cliponaxis": False, "constraintext": "none"}
+    data, names = [], []
+    for row, (name, report) in enumerate(best.items()):
+        assert report.timing and report.main and report.main.timing
+        whole, source = report.timing.microseconds, report.timing.source
+        converts = sum(not stage.stage.once for stage in report.stages) > 1
+        main = min(whole, report.main.timing.microseconds) if converts else whole
+        text = format_time(whole) + f" ({format_time(main)} without converting)" * converts + f", {source}"
+        own = bar | {"y": [row], "customdata": [name], "hovertext": Trial.of(report).hover}
+        data.append(
+            own
+            | {"x": [main / scale], "marker": theme.bar_marker(theme.CURRENT, source)}
+            | ({} if converts else label | {"text": text})
+        )
+        if converts:
+            data.append(
+                own
+                | label
+                | {
+                    "x": [(whole - main) / scale],
+                    "text": text,
+                    "marker": theme.bar_marker(theme.GLOBAL, source),
+                }
+            )
+        names.append(f"{name}, {type(report.config).__name__} ")
+    for row, peer in enumerate(peers, len(best)):
+        timing = peer.timing
+        hover = f"{theme.wrapped(peer.detail)}<br>{format_bytes(peer.workspace_bytes)} of workspace"
+        marks = {
+            "x": [timing.microseconds / scale],
+            "y": [row],
+            "marker": theme.bar_marker(theme.VENDOR, timing.source),
+        }
+        data.append(
+            bar
+            | label
+            | marks
+            | {"text": f"{format_time(timing.microseconds)}, {timing.source}", "hovertext": hover}
+        )
+        names.append(f"{peer.name} {peer.detail.partition(',')[0]} ")
+    data += theme.legend_entries({"the convolution": theme.CURRENT, "converting in and out": theme.GLOBAL})
+    layout = theme.layout(
+        height=90 + 28 * len(names),
+        barmode="stack",
+        xaxis=theme.axis(unit, range=[0, 1.6 * longest / scale], fixedrange=True),
+        yaxis=theme.axis(
+            range=[len(names) - 0.5, -0.5],
+            tickvals=list(range(len(names))),
+            ticktext=names,
+            showgrid=False,
+            fixedrange=True,
+        ),
+    )
+    return {"data": data, "layout": layout}

@@ -1,0 +1,92 @@
+"""Memory against one knob, with the others held still, so that its cliffs show."""
+
+from explorer.analysis.analyze import outline
+from explorer.core.report import Report
+from explorer.errors import ExplorerError
+from explorer.figures import theme
+from explorer.figures.scales import byte_scale
+
+
+def scan(report: Report, name: str) -> dict[object, Report | str]:
+    """For each of the knob's usual values, the plan or why there is none."""
+    problem, config = report.problem, report.config
+    assert problem and config
+    owner = config if name in config.as_dict() else problem
+    knob = next(knob for knob in owner.knobs() if knob.name == name)
+    values, here = list(knob.choices), owner.value_of(name)
+    if here not in values:
+        values = sorted([*values, here]) if isinstance(here, int) else [*values, here]
+    found: dict[object, Report | str] = {}
+    for value in values:
+        try:
+            changed = owner.changed(**{name: value})
+            pair = (problem, changed) if owner is config else (changed, config)
+            found[value] = outline(*pair, report.device)  # type: ignore[arg-type]
+        except ExplorerError as error:
+            found[value] = str(error)
+    return found
+
+
+def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.Figure:
+    found = scan(report, name)
+    labels = [theme.text("auto" if value is None else value) for value in found]
+    plans = [each.plan if isinstance(each, Report) else None for each in found.values()]
+    notes = [theme.wrapped(plan.notes[0]) if plan and plan.notes else "" for plan in plans]
+    series = (
+        ("global, per call", theme.GLOBAL, "", [plan and plan.workspace.total_bytes for plan in plans]),
+        (
+            "packed beforehand",
+            theme.PERSISTENT,
+            "",
+            [plan and plan.workspace.persistent_bytes for plan in plans],
+        ),
+        ("shared, per block", theme.SHARED, "2", [plan and plan.main_stage.shared_bytes for plan in plans]),
+    )
+    here = next((index for index, each in enumerate(plans) if each == report.plan), 0)
+    illegal = [(index, each) for index, each in enumerate(found.values()) if isinstance(each, str)]
+    data, axes, shapes = [], {}, []
+    for suffix, domain in (("", [0, 0.58]), ("2", [0.68, 1])):
+        own = [entry for entry in series if entry[2] == suffix]
+        scale, unit = byte_scale(max(size or 0 for *_, sizes in own for size in sizes))
+        on = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "hoverinfo": "text"}
+        for title, colour, _, sizes in own:
+            hovers = [
+                f"{title}: {size or 0:,} bytes, exact<br>{note}"
+                for size, note in zip(sizes, notes, strict=True)
+            ]
+            bars = {"type": "bar", "x": list(range(len(sizes))), "y": [(size or 0) / scale for size in sizes]}
+            data.append(on | bars | {"name": title, "marker": {"color": colour}, "hovertext": hovers})
+        if illegal:
+            marks = {
+                "x": [index for index, _ in illegal],
+                "y": [0] * len(illegal),
+                "mode": "markers",
+                "name": "illegal",
+            }
+            marks |= {
+                "marker": {"symbol": "x", "color": theme.LIMIT},
+                "cliponaxis": False,
+                "showlegend": not suffix,
+            }
+            data.append(on | marks | {"hovertext": [theme.wrapped(reason) for _, reason in illegal]})
+        ticks = {
+            "tickvals": list(range(len(labels))),
+            "ticktext": labels,
+            "showgrid": False,
+            "fixedrange": True,
+        }
+        axes[f"xaxis{suffix}"] = theme.axis(theme.text(name), domain=domain, anchor=f"y{suffix}", **ticks)
+        axes[f"yaxis{suffix}"] = theme.axis(unit, anchor=f"x{suffix}", rangemode="nonnegative")
+        band = {
+            "type": "rect",
+            "xref": f"x{suffix}",
+            "x0": here - 0.5,
+            "x1": here + 0.5,
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+        }
+        shapes.append(
+            band | {"fillcolor": theme.CURRENT, "opacity": 0.15, "line": {"width": 0}, "layer": "below"}
+        )
+    return {"data": data, "layout": theme.layout(height=height, barmode="stack", shapes=shapes, **axes)}

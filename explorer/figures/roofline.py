@@ -1,0 +1,66 @@
+"""A config under the two ceilings of its GPU: memory bandwidth, and the peak of its pipe."""
+
+import math
+
+from explorer.analysis.model import peak_of
+from explorer.core.report import Report
+from explorer.figures import theme
+from explorer.hardware.device import Device
+from explorer.units import format_rate
+
+_PIPES = {"fp32": "float32 FMA", "fp16": "float16", "dp4a": "dp4a", "mma": "mma.sync", "wgmma": "wgmma"}
+
+
+def roofline_figure(report: Report, ceilings: Device, origin: str, *, height: int = 330) -> theme.Figure:
+    """`origin` says where the rates of `ceilings` come from."""
+    problem, rate, timing = report.problem, report.throughput, report.timing
+    if not (problem and report.plan and rate and timing and problem.operations and problem.minimum_bytes):
+        reason = report.missing.get("timing", "A roofline needs a count of operations and of bytes.")
+        return theme.message(reason, height=height)
+    stage, unit = report.plan.main_stage, "OP" if problem.unit == "B" else problem.unit
+    peak, bandwidth = peak_of(stage, ceilings) or ceilings.peak("fp32") or 1, ceilings.bytes_per_second
+    intensity, ridge = problem.operations / problem.minimum_bytes, peak / bandwidth
+    left, right = min(intensity, ridge) / 30, max(intensity, ridge) * 8
+    is_warm = timing.cache == "warm"
+    roof = min(peak, math.inf if is_warm else intensity * bandwidth)
+    data = [
+        {
+            "x": [ridge / 1e4 if is_warm else ridge, right],
+            "y": [peak / 1e12] * 2,
+            "line": {"color": theme.INK},
+        }
+        | {"name": f"{_PIPES[stage.work.pipe or 'fp32']}: {format_rate(peak, unit)}", "mode": "lines"},
+        {"x": [intensity], "y": [rate.operations_per_second / 1e12], "mode": "markers"}
+        | {"name": f"this config: {format_rate(rate.operations_per_second, unit)}, {rate.source}"}
+        | {"marker": theme.point_marker(theme.CURRENT, rate.source, size=12)},
+    ]
+    if not is_warm:  # data that stays in L2 is not bound by DRAM
+        slope = {
+            "x": [left, ridge],
+            "y": [left * bandwidth / 1e12, peak / 1e12],
+            "line": {"color": theme.GLOBAL},
+        }
+        data.insert(0, slope | {"name": f"DRAM: {format_rate(bandwidth, 'B')}", "mode": "lines"})
+    bound = "arithmetic" if roof == peak else "DRAM bandwidth"
+    title = f"{rate.operations_per_second / roof:.0%} of the roof, which here is {bound}. Ceilings: {origin}"
+    lowest = min(left * bandwidth, rate.operations_per_second / 2)
+    layout = theme.layout(
+        title + ". The cache is warm, so DRAM sets no bound" * is_warm,
+        height=height,
+        xaxis=theme.axis(
+            f"{unit} per byte that must move",
+            type="log",
+            range=[math.log10(left), math.log10(right)],
+            dtick="D2",
+        ),
+        yaxis=theme.axis(
+            f"T{unit}/s",
+            type="log",
+            range=[math.log10(lowest / 1e12), math.log10(2 * peak / 1e12)],
+            dtick="D2",
+        ),
+    )
+    return {
+        "data": [trace | {"hoverinfo": "name", "hoverlabel": {"namelength": -1}} for trace in data],
+        "layout": layout,
+    }

@@ -1,0 +1,63 @@
+"""One warp's reads and writes of global memory, and the 32-byte sectors that they touch."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from explorer.core.access import Access
+from explorer.figures import theme
+from explorer.hardware.banks import SECTOR_BYTES, touched_sectors
+
+_GAP = 10  # drawn, in bytes, between sectors that are not neighbours
+
+
+def sectors_figure(rows: Sequence[tuple[str, Access]]) -> theme.Figure:
+    """Each row is a label and an access. Sectors that are not touched are left out."""
+    if not rows:
+        return theme.message("No lane of this kernel addresses global memory by itself.", height=100)
+    data, notes, widest = [], [], 8 * SECTOR_BYTES
+    for index, (label, access) in enumerate(rows):
+        sectors = touched_sectors(access.addresses, access.access_bytes)
+        starts = {sectors[0]: 0}
+        for before, sector in pairwise(sectors):
+            starts[sector] = starts[before] + SECTOR_BYTES + _GAP * (sector > before + 1)
+        lanes = {lane: address for lane, address in enumerate(access.addresses) if address is not None}
+        places = [starts[address // SECTOR_BYTES] + address % SECTOR_BYTES for address in lanes.values()]
+        hovers = [f"lane {lane}: byte {address:,}" for lane, address in lanes.items()]
+        data.append(
+            _bars(index, list(starts.values()), SECTOR_BYTES, theme.ZERO_FILL, 0.5) | {"hoverinfo": "skip"}
+        )
+        data.append(_bars(index, places, access.access_bytes, theme.GLOBAL, 0.5) | {"hovertext": hovers})
+        data.append(_bars(index, list(starts.values()), SECTOR_BYTES, None, 0.5) | {"hoverinfo": "skip"})
+        used = len(set(lanes.values())) * access.access_bytes / (len(sectors) * SECTOR_BYTES)
+        text = (
+            f"<b>{theme.text(label)}</b>: {len(lanes)} lanes × {access.access_bytes} bytes touch {len(sectors)} "
+            f"sector{'s' * (len(sectors) > 1)}, {used:.0%} used (exact)"
+        )
+        notes.append(theme.panel_title(text, 0, index - 0.25) | {"yref": "y"})
+        widest = max(widest, starts[sectors[-1]] + SECTOR_BYTES)
+    data += theme.legend_entries(
+        {"a lane's bytes": theme.GLOBAL, "moved with the sector, not wanted": theme.ZERO_FILL}
+    )
+    layout = theme.layout(
+        height=44 + 44 * len(rows),
+        xaxis={"visible": False, "range": [-1, widest + 1], "fixedrange": True},
+        yaxis={"visible": False, "range": [len(rows) - 0.6, -0.7], "fixedrange": True},
+        barmode="overlay",
+        annotations=notes,
+    )
+    return {"data": data, "layout": layout}
+
+
+def _bars(row: int, starts: list[int], length: int, colour: str | None, width: float) -> dict[str, Any]:
+    """With no colour, only an outline."""
+    line = {"color": theme.PAPER, "width": 0.5} if colour else {"color": theme.INK, "width": 1}
+    marker = {"color": colour or "rgba(0,0,0,0)", "line": line}
+    places = {"base": starts, "x": [length] * len(starts), "y": [row] * len(starts), "width": width}
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "marker": marker,
+        "hoverinfo": "text",
+        "showlegend": False,
+    } | places

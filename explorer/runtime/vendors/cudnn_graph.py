@@ -1,0 +1,96 @@
+"""cuDNN's graph interface, with every plan that its heuristics offer. The first can be 3x off the best."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from explorer.core.arguments import PERSISTENT
+from explorer.errors import RunError
+from explorer.runtime.buffers import Footprint
+from explorer.runtime.references import Reference
+from explorer.runtime.session import Session
+from explorer.runtime.vendors.contest import Contender, Ways
+from explorer.runtime.vendors.cudnn_data import CudnnInterface
+from explorer.runtime.vendors.cudnn_legacy import open_cudnn
+from explorer.tensors.layouts import LAYOUTS
+
+if TYPE_CHECKING:
+    from explorer.runtime.gpu import Addresses, Call
+
+_TYPES = {"int8": "INT8", "float16": "HALF", "float32": "FLOAT"}
+
+
+@dataclass(frozen=True)
+class CudnnGraph(CudnnInterface):
+    @property
+    def detail(self) -> str:
+        return f"{self.dtype} {self.layout}, graph"
+
+    def ways(self, session: Session, reference: Reference) -> Ways:
+        if self.problem.activation == "h_swish":
+            raise RunError("It has no h_swish.")
+        handle = open_cudnn(session)[1].value
+        graph, tensors = self._graph(handle)
+        return {
+            f"plan {index + 1}": partial(
+                self._contender, graph, tensors, handle, index, self.converted(reference)
+            )
+            for index in range(graph.get_execution_plan_count())
+        }
+
+    def _graph(self, handle: int | None) -> tuple[Any, dict[str, Any]]:
+        import cudnn  # after open_cudnn, which loads the library that it looks for
+
+        problem, types = self.padded, cudnn.data_type
+        graph = cudnn.pygraph(
+            intermediate_data_type=types.FLOAT, compute_data_type=types.FLOAT, handle=handle
+        )
+        described = {tensor.name: tensor for tensor in self.tensors}
+        used: dict[str, Any] = {}
+
+        def strides(name: str) -> list[int]:
+            return list(LAYOUTS[self.layout].strides(described[name].shape))
+
+        def given(name: str) -> Any:
+            dtype = getattr(types, _TYPES[described[name].dtype])
+            used[name] = graph.tensor(list(described[name].shape), strides(name), dtype, name=name)
+            return used[name]
+
+        sums = types.INT32 if self.dtype == "int8" else types.FLOAT
+        value = graph.conv_fprop(
+            image=given("input"),
+            weight=given("filter"),
+            pre_padding=[before for before, _ in problem.pads],
+            post_padding=[after for _, after in problem.pads],
+            stride=list(problem.stride_hw),
+            dilation=list(problem.dilation_hw),
+            compute_data_type=sums,
+        ).set_data_type(sums)
+        if self.alpha != 1:
+            value = graph.mul(a=value, b=given("alpha"))
+        if problem.residual:
+            value = graph.add(a=value, b=graph.mul(a=given("residual"), b=given("gamma")))
+        value = graph.add(a=value, b=given("bias"))
+        if problem.activation == "relu":
+            value = graph.relu(input=value)
+        value.set_output(True).set_data_type(getattr(types, _TYPES[self.dtype]))
+        used["output"] = value.set_dim(list(problem.output_shape)).set_stride(strides("output"))
+
+        graph.validate()
+        graph.build_operation_graph()
+        graph.create_execution_plans([cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK])
+        if self.dtype == "float32":  # tensor cores would round it to TF32
+            graph.deselect_numeric_notes([cudnn.numerical_note.TENSOR_CORE])
+        return graph, used
+
+    def _contender(
+        self, graph: Any, tensors: dict[str, Any], handle: int | None, index: int, reference: Reference
+    ) -> Contender:
+        graph.build_plan_at_index(index)
+
+        def bind(addresses: "Addresses") -> "Call":
+            places = {tensor: int(addresses[name]) for name, tensor in tensors.items()}
+            return partial(graph.execute_plan_at_index, places, int(addresses[PERSISTENT]), index, handle)
+
+        size = graph.get_workspace_size_plan_at_index(index)
+        return Contender(reference, Footprint(self.tensors, persistent_bytes=size), bind)

@@ -1,0 +1,24 @@
+"""The place under a view where a clicked report opens: in a dashboard, or as text if it has no plan."""
+
+import ipywidgets
+
+from explorer.core.report import Report
+from explorer.widgets import lifetime
+from explorer.widgets.dashboard import Dashboard
+from explorer.widgets.explore import explore
+
+
+class Inspector(ipywidgets.VBox):
+    def __init__(self) -> None:
+        self.dashboard: Dashboard | None = None
+        self._text = ipywidgets.HTML()
+        super().__init__([self._text])
+
+    def open(self, report: Report) -> None:
+        self._text.value = "" if report.plan else report._repr_html_()
+        if report.plan and self.dashboard:
+            self.dashboard.load(report)
+        elif report.plan:
+            self.dashboard = explore(report)
+            lifetime.forget(self.dashboard)  # it goes with its view
+            self.children = (self._text, self.dashboard)

@@ -1,0 +1,81 @@
+"""Faults, time-outs and refusals on a real GPU, through the public functions."""
+
+import numpy as np
+import pytest
+
+import explorer as ex
+from explorer.algorithms.conv.layers import layer
+from explorer.analysis import peers
+from explorer.analysis.analyze import outline
+from explorer.errors import RunError, WrongResultError
+from explorer.runtime.worker import worker
+from tests.algorithms.user.transpose import SOURCE, transpose
+
+pytestmark = pytest.mark.gpu
+LAYER = layer(32, 64, 14, 64, 3)
+SLOW = """__global__ void slow(float* y) {
+  const long long start = clock64();
+  while (clock64() - start < 6000000000) y[0] = 1;
+}"""
+
+
+def assert_measures():
+    timing = ex.measure(LAYER).timing
+    assert timing.source == "measured" and timing.checked and timing.microseconds > 0
+
+
+def test_an_illegal_address_is_reported_and_the_next_run_works():
+    wild = transpose(source=SOURCE.replace("y[(row + j) * n + column]", "y[(1ll << 40) + column]"))
+    with pytest.raises(RunError, match="outside its buffers"):
+        ex.measure(wild)
+    assert_measures()
+
+
+def test_a_write_just_past_the_end_gets_no_time():
+    with pytest.raises(WrongResultError, match="out of bounds"):
+        ex.measure(
+            transpose(source=SOURCE.replace("y[(row + j) * n + column]", "y[(row + j) * n + column + 1]"))
+        )
+
+
+def test_a_time_out_is_reported_and_the_next_run_works():
+    slow = ex.Kernel(SLOW, arguments={"y": np.zeros(1, np.float32)}, grid=1, block=1)
+    report = outline(slow)
+    with pytest.raises(RunError, match=r"more than 0\.5 s"):
+        worker().measure(report.plan, report.config.workload(slow), timeout=0.5)
+    assert_measures()
+
+
+def test_a_workspace_larger_than_the_gpu_is_analysed_but_not_run():
+    problem = ex.Conv(channels=256, size=56, filters=64, kernel=3, dtype="float32")
+    config = ex.Im2col(workers=65536, channel_tile=64, pixel_tile=2916)
+    assert ex.analyze(problem, config).workspace.total_bytes > 2**40
+    with pytest.raises(RunError, match=r"needs .* of GPU memory .* free"):
+        ex.measure(problem, config)
+
+
+def test_a_users_transpose_is_tuned():
+    results = ex.sweep(transpose(2048))
+    assert results.best.timing.source == "measured" and results.best.timing.checked
+
+
+def test_ceilings_are_measured_and_near_the_data_sheets():
+    measured, sheet = peers.ceilings(), ex.analyze(LAYER).device
+    assert measured.bytes_per_second != sheet.bytes_per_second
+    assert all(0 < measured.peak(pipe) < 2 * sheet.peak(pipe) for pipe in ("fp32", "dp4a"))
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        LAYER.changed(residual=True),
+        LAYER.changed(dtype="float32"),
+        ex.Gemm(m=200, n=300, k=100, beta=0.5),
+        ex.Elementwise("add", [(300, 500), ((300, 500), "transposed")]),
+    ],
+    ids=repr,
+)
+def test_vendor_libraries_are_checked_and_timed(problem):
+    if not peers.interfaces_for(problem):
+        pytest.skip(peers.peer_advice(problem))
+    assert all(peer.timing.checked for peer in peers.peers(problem))
