@@ -60,7 +60,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) multiply_mma(int rounds, in
         mma_m8n8k16(bottom, a_bottom[half], b[half]);
       }
 #endif
-      sums[chain] = top[0], sums[chain + 1] = top[1], sums[chain + 2] = bottom[0], sums[chain + 3] = bottom[1];
+      sums[chain] = top[0], sums[chain + 1] = top[1], sums[chain + 2] = bottom[0],
+      sums[chain + 3] = bottom[1];
     }
   });
 }

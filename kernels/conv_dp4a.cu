@@ -9,10 +9,7 @@
 constexpr int POSITIONS = REGISTER_N * BLOCK_WIDTH;
 constexpr int WORDS = READ_BYTES / 4;  // the skew in ROW_PITCH decides how wide an aligned read can be
 constexpr int RUN = REGISTER_M < PACK ? REGISTER_M : PACK;
-
-struct InOrder {
-  static DEVICE uint32 filter_of(uint32 row) { return row; }
-};
+constexpr int PLAIN_ORDER = 2;  // of the filters; see filter_in_row
 
 // Read WORDS words from each of COUNT rows, ROW_STEP rows apart.
 template <int ROW_STEP, int COUNT>
@@ -32,7 +29,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   const int first_m = threadIdx.y * REGISTER_M;
   int sums[REGISTER_M][POSITIONS] = {};
 
-  run_pipeline<InOrder>(shape, tensors, epilogue, [&](const uint8* input_tile, const uint8* filter_tile) {
+  Pipeline<PLAIN_ORDER> pipeline(shape, tensors, epilogue);
+#pragma unroll 1
+  do {
+    const uint8 *input_tile = pipeline.await(), *filter_tile = input_tile + FILTER_OFFSET;
 #pragma unroll
     for (int byte = 0; byte < BLOCK_K; byte += READ_BYTES) {
       // Threads along x read neighbouring rows, which may share banks. They all read the same filters.
@@ -42,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 #pragma unroll
       for (int word = 0; word < WORDS; ++word) add_dp4a_products(sums, filters[word], inputs[word]);
     }
-  });
+  } while (pipeline.next());
 
   float terms[REGISTER_M];
 #pragma unroll

@@ -9,20 +9,11 @@ constexpr int INPUT_UNITS = WARP_PIXELS * STRIP_UNITS;
 constexpr int WARP_COLUMNS = (WARP_PIXELS - 1) * PIXEL_STEP + (TAPS - 1) * TAP_STEP + 1;
 constexpr int DEPTH = WIDE_MMA && CHUNKS > 1 ? 2 : 1;  // chunks of k in one instruction
 
-// The tensor cores leave a lane with columns 2q and 2q + 1 of each unit, where q = lane % 4. Filters are
-// shuffled on their way into shared memory so that those columns add up to runs of neighbouring
-// channels, and the epilogue stores a whole run at once with no exchange between lanes.
+// A lane ends up with HELD filters, in runs of neighbouring channels; see filter_in_row.
 constexpr int HELD = 2 * FILTER_UNITS;
 constexpr int RUN = HELD < PACK ? HELD : PACK;
 
-struct InRuns {
-  static DEVICE uint32 held_filter(uint32 q, uint32 held) { return (held / RUN * 4 + q) * RUN + held % RUN; }
-
-  static DEVICE uint32 filter_of(uint32 row) {
-    const uint32 in_warp = row % (8 * FILTER_UNITS);
-    return row - in_warp + held_filter(row % 8 / 2, in_warp / 8 * 2 + row % 2);
-  }
-};
+DEVICE uint32 held_filter(uint32 lane, uint32 held) { return (held / RUN * 4 + lane % 4) * RUN + held % RUN; }
 
 // Load COUNT consecutive units, DEPTH chunks deep, two units to an instruction. mma.sync wants its
 // registers side by side: the input's ordered by unit and then by chunk, the filter's the other way.
@@ -87,11 +78,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   const int first_m = threadIdx.y * 8 * FILTER_UNITS;
   int sums[INPUT_UNITS][FILTER_UNITS][2] = {};
 
-  run_pipeline<InRuns>(shape, tensors, epilogue, [&](const uint8* input_tile, const uint8* filter_tile) {
+  Pipeline<RUN> pipeline(shape, tensors, epilogue);
+#pragma unroll 1
+  do {
+    const uint8 *input_tile = pipeline.await(), *filter_tile = input_tile + FILTER_OFFSET;
 #pragma unroll
     for (int byte = 0; byte < BLOCK_K; byte += 16 * DEPTH) {
       uint32 inputs[WARP_COLUMNS * STRIP_UNITS][DEPTH];  // loaded once, used by every tap
-      load_units<INPUT_ROWS, true>(inputs, input_tile, first_pixel * PIXEL_STEP * BLOCK_N + first_strip, byte);
+      load_units<INPUT_ROWS, true>(inputs, input_tile, first_pixel * PIXEL_STEP * BLOCK_N + first_strip,
+                                   byte);
 #pragma unroll
       for (int tap = 0; tap < TAPS; ++tap) {
         uint32 filters[FILTER_UNITS][DEPTH];
@@ -99,11 +94,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         multiply_tap(sums, inputs, filters, tap);
       }
     }
-  });
+  } while (pipeline.next());
 
   float terms[HELD];
 #pragma unroll
-  for (int held = 0; held < HELD; ++held) terms[held] = bias_terms()[first_m + InRuns::held_filter(lane % 4, held)];
+  for (int held = 0; held < HELD; ++held) terms[held] = bias_terms()[first_m + held_filter(lane, held)];
 #pragma unroll
   for (int unit = 0; unit < STRIP_UNITS; ++unit) {
     const Strip strip = Strip::of(shape, first_strip + 8 * unit + lane / 4);
@@ -114,7 +109,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         int run[RUN];
 #pragma unroll
         for (int i = 0; i < RUN; ++i) run[i] = sums[pixel * STRIP_UNITS + unit][(held + i) / 2][i % 2];
-        const int m = first_m + InRuns::held_filter(lane % 4, held);
+        const int m = first_m + held_filter(lane, held);
         store_run(shape, tensors, epilogue, strip, first_pixel + pixel, m, run, terms + held);
       }
     }

@@ -8,7 +8,8 @@ struct Packing {
   int rows;     // filters, with any zero ones that fill the last tile
   int packs;    // along the window
   int tile_stride, pack_stride, row_stride, column_stride;
-  int pairs_rows;  // if set, rows r and r + 8 of every 16 hold the neighbouring filters 2r and 2r + 1
+  int run;         // for filter_in_row
+  int pairs_rows;  // if set instead, rows r and r + 8 of every 16 hold the neighbouring filters 2r and 2r + 1
 };
 
 extern "C" __global__ void __launch_bounds__(256, 1)
@@ -21,7 +22,8 @@ extern "C" __global__ void __launch_bounds__(256, 1)
   if (pack >= packing.packs) return;
 
   const int tile = row / packing.block_m;
-  const int source = packing.pairs_rows ? row / 16 * 16 + row % 8 * 2 + row % 16 / 8 : row;
+  const int source =
+      packing.pairs_rows ? row / 16 * 16 + row % 8 * 2 + row % 16 / 8 : filter_in_row(row, packing.run);
   const int group_start = source / shape.group_filters * shape.group_channels;
   const int first_channel = shape.window_start(tile * packing.block_m) + 16 * pack - group_start;
 

@@ -4,6 +4,8 @@
 #pragma once
 #include "conv_tiles.cuh"
 
+constexpr uint32 NOWHERE = ~15u;  // the offset of a copy that writes zeros
+
 // Shares out the copying of a tile: SLICES slices of ROWS rows, BYTES at a time.
 // Neighbouring threads take the pieces of one chunk and then the next row, which is the order of global
 // memory. If the threads outnumber those pieces, they form teams that take different chunks and slices.
@@ -17,58 +19,82 @@ struct TileCopy {
 
   static DEVICE uint32 row(int round) { return (thread_index() % TEAM + round * TEAM) / PIECES; }
 
-  // `locate(round, slice, byte, offset)` sets the offset in `tensor`, and says whether anything is there.
-  template <typename Locate>
-  DEVICE void start(uint8* tile, const int8* tensor, Locate locate) {
-    const uint32 team = TEAM == THREADS ? 0 : thread_index() / TEAM;
+  static DEVICE uint32 team() { return TEAM == THREADS ? 0 : thread_index() / TEAM; }
+
+  // Where the teams divide the chunks evenly, a thread's copies are constant distances apart.
+  static constexpr bool IS_REGULAR = TEAMS % CHUNKS == 0 || CHUNKS % TEAMS == 0;
+
+  static DEVICE uint32 slice(int turn) {
+    return IS_REGULAR ? team() / CHUNKS + turn * TEAMS / CHUNKS : (team() + turn * TEAMS) / CHUNKS;
+  }
+
+  static DEVICE uint32 byte(int turn) {
+    const uint32 chunk =
+        IS_REGULAR ? team() % TEAMS % CHUNKS + turn * TEAMS % CHUNKS : (team() + turn * TEAMS) % CHUNKS;
+    return chunk * CHUNK + thread_index() % PIECES * BYTES;
+  }
+
+  // Calls `visit(round, turn, place in the tile)` for each of this thread's copies.
+  template <typename Visit>
+  static DEVICE void for_each_copy(Visit visit) {
 #pragma unroll
     for (int round = 0; round < ROUNDS; ++round) {
 #pragma unroll
       for (int turn = 0; turn < TURNS; ++turn) {
-        const uint32 chunk = team + turn * TEAMS, slice = chunk / CHUNKS;
-        const uint32 byte = chunk % CHUNKS * CHUNK + thread_index() % PIECES * BYTES;
         // Each test is made only where the tile does not divide evenly.
-        const bool is_mine = (THREADS % TEAM == 0 || team < TEAMS) &&
+        const bool is_mine = (THREADS % TEAM == 0 || team() < TEAMS) &&
                              ((round + 1) * TEAM <= ROWS * PIECES || row(round) < ROWS) &&
-                             ((turn + 1) * TEAMS <= SLICES * CHUNKS || slice < SLICES);
-        const int place = tile_offset<SLICES * ROWS>(row(round), byte) + slice * ROWS * ROW_PITCH;
-        int offset;
-        const bool exists = locate(round, slice, byte, offset);
-#if ASYNC_COPY
-        if (is_mine) copy_async<BYTES>(tile + place, tensor + offset, exists);
-#else
-        places[round][turn] = is_mine ? place : -1;
-        held[round][turn] = is_mine && exists ? *reinterpret_cast<const Piece*>(tensor + offset) : Piece{};
-#endif
+                             ((turn + 1) * TEAMS <= SLICES * CHUNKS || slice(turn) < SLICES);
+        const int place = tile_offset<SLICES * ROWS>(row(round), byte(turn)) + slice(turn) * ROWS * ROW_PITCH;
+        if (is_mine) visit(round, turn, place);
       }
     }
   }
 
+  uint32 offsets[ROUNDS][TURNS];  // in the tensor, or NOWHERE
+
+  // `locate(round, slice, byte)` gives the offset of one copy.
+  template <typename Locate>
+  DEVICE void aim(Locate locate) {
+#pragma unroll
+    for (int round = 0; round < ROUNDS; ++round) {
+#pragma unroll
+      for (int turn = 0; turn < TURNS; ++turn) offsets[round][turn] = locate(round, slice(turn), byte(turn));
+    }
+  }
+
 #if ASYNC_COPY
+  DEVICE void start(uint8* tile, const int8* tensor) {
+    for_each_copy([&](int round, int turn, int place) {
+      copy_async<BYTES>(tile + place, tensor + offsets[round][turn], offsets[round][turn] != NOWHERE);
+    });
+  }
+
   DEVICE void finish(uint8*) {}
 #else
   // Before sm_80 a copy passes through registers. They are stored after the arithmetic, which hides the load.
   using Piece = Vector<uint32, BYTES / 4>;
   Piece held[ROUNDS][TURNS];
-  int places[ROUNDS][TURNS];
+
+  DEVICE void start(uint8*, const int8* tensor) {
+    for_each_copy([&](int round, int turn, int) {
+      const uint32 offset = offsets[round][turn];
+      held[round][turn] = offset != NOWHERE ? *reinterpret_cast<const Piece*>(tensor + offset) : Piece{};
+    });
+  }
 
   DEVICE void finish(uint8* tile) {
-#pragma unroll
-    for (int round = 0; round < ROUNDS; ++round) {
-#pragma unroll
-      for (int turn = 0; turn < TURNS; ++turn) {
-        const int place = places[round][turn];
-        if (place >= 0) *reinterpret_cast<Piece*>(tile + place) = held[round][turn];
-      }
-    }
+    for_each_copy(
+        [&](int round, int turn, int place) { *reinterpret_cast<Piece*>(tile + place) = held[round][turn]; });
   }
 #endif
 };
 
 // Walks along k: channels fastest, then filter columns, then filter rows.
-// `FilterOrder::filter_of(row)` says which of the block's filters a row of the filter tile holds.
-template <typename FilterOrder>
+// The filter tile's rows are in the order of filter_in_row(row, FILTER_RUN). A packed filter already is.
+template <int FILTER_RUN>
 struct Loader {
+  static constexpr bool IS_PACKED = FILTER_PACK == 16;
   using InputCopy = TileCopy<COLUMNS, BLOCK_N, INPUT_COPY_BYTES>;
   using FilterCopy = TileCopy<TAPS, BLOCK_M, FILTER_COPY_BYTES>;
 
@@ -76,7 +102,8 @@ struct Loader {
   const Tensors& tensors;
   InputCopy input_copy;
   FilterCopy filter_copy;
-  Strip corners[InputCopy::ROUNDS];  // the input pixel under the first tap, for each row that this thread copies
+  Strip corners[InputCopy::ROUNDS];  // the input pixel under the first tap, for each row that this thread
+                                     // copies
   int window_start, steps;
   int tap_y = 0, tap_x = 0, channel = 0;
 
@@ -97,28 +124,44 @@ struct Loader {
     steps = (last_tap_y + 1 - tap_y) * (shape.kernel_width / TAPS) * ceil_div(shape.window, BLOCK_K);
   }
 
-  DEVICE void start_step(uint8* stage) {
+  // Offsets and bounds change only with the tap, or where the channels run out, so they are worked out only
+  // then.
+  DEVICE void aim() {
+    const int channels_left = shape.channels - window_start - channel, window_left = shape.window - channel;
+    if (channel > 0 && channels_left >= BLOCK_K && window_left >= BLOCK_K) return;
+
     const Strides& strides = tensors.input_strides;
-    const int first_channel = window_start + channel;
-    const int down = tap_y * shape.dilation_down, across = tap_x * shape.dilation_across;
-    const int input_step = strides.of_pixel(0, down, across) + strides.of_channel<PACK>(first_channel);
-    input_copy.start(stage, tensors.input, [&](int round, int column, int byte, int& offset) {
+    input_copy.aim([&](int round, int column, int byte) {
       const Strip& corner = corners[round];
-      const int x = corner.x + column * (TAPS > 1 ? 1 : shape.stride_across);
-      offset = input_step + (strides.of_pixel(corner.image, corner.y, x) + strides.of_channel<PACK>(byte));
-      return (corner.image < shape.batch) & (uint32(corner.y + down) < uint32(shape.height)) &
-             (uint32(x + across) < uint32(shape.width)) & (byte < shape.channels - first_channel);
+      const int y = corner.y + tap_y * shape.dilation_down;
+      const int x = corner.x + tap_x * shape.dilation_across + column * (TAPS > 1 ? 1 : shape.stride_across);
+      const bool exists = (corner.image < shape.batch) & (uint32(y) < uint32(shape.height)) &
+                          (uint32(x) < uint32(shape.width)) & (byte < channels_left);
+      return exists ? strides.of_pixel(corner.image, y, x) + strides.of_channel<PACK>(byte) : NOWHERE;
     });
 
-    const int tap_bytes = shape.filters * FILTER_PACK, row_bytes = shape.kernel_width * tap_bytes;
-    const Strides filter = {FILTER_PACK, shape.kernel_height * row_bytes, row_bytes, tap_bytes};
-    const int filter_step = filter.of_pixel(0, tap_y, tap_x) + filter.of_channel<FILTER_PACK>(channel);
-    filter_copy.start(stage + FILTER_OFFSET, tensors.filter, [&](int round, int tap, int byte, int& offset) {
-      const int m = first_filter() + FilterOrder::filter_of(FilterCopy::row(round));
-      offset = filter_step + (filter.of_pixel(m, 0, tap) + filter.of_channel<FILTER_PACK>(byte));
-      return (m < shape.filters) & (byte < shape.window - channel);
+    const Strides filter = filter_strides();
+    filter_copy.aim([&](int round, int tap, int byte) {
+      const int row = FilterCopy::row(round),
+                m = first_filter() + (IS_PACKED ? row : filter_in_row(row, FILTER_RUN));
+      const bool exists = (m < stored_filters()) & (byte < window_left);
+      return exists ? filter.of_pixel(m, tap_y, tap_x + tap) + filter.of_channel<FILTER_PACK>(byte) : NOWHERE;
     });
+  }
 
+  DEVICE int stored_filters() const {
+    return IS_PACKED ? ceil_div(shape.filters, 4 * FILTER_RUN) * 4 * FILTER_RUN : shape.filters;
+  }
+
+  DEVICE Strides filter_strides() const {
+    const int tap_bytes = stored_filters() * FILTER_PACK, row_bytes = shape.kernel_width * tap_bytes;
+    return {FILTER_PACK, shape.kernel_height * row_bytes, row_bytes, tap_bytes};
+  }
+
+  DEVICE void start_step(uint8* stage) {
+    input_copy.start(stage, tensors.input + tensors.input_strides.of_channel<PACK>(window_start + channel));
+    filter_copy.start(stage + FILTER_OFFSET,
+                      tensors.filter + filter_strides().template of_channel<FILTER_PACK>(channel));
     channel += BLOCK_K;
     if (channel >= shape.window) channel = 0, tap_x += TAPS;
     if (tap_x == shape.kernel_width) tap_x = 0, ++tap_y;
@@ -130,51 +173,57 @@ struct Loader {
   }
 };
 
-DEVICE void close_step() {
-  if constexpr (ASYNC_COPY) commit_copies();
-}
-
-// Afterwards every thread's copies have landed, but for the newest PENDING steps.
-template <int PENDING>
-DEVICE void await_steps() {
-  if constexpr (ASYNC_COPY) wait_for_copies<PENDING>();
-  __syncthreads();
-}
-
-// Calls `multiply(input_tile, filter_tile)` once for each step of k.
-template <typename FilterOrder, typename Multiply>
-DEVICE void run_pipeline(const Shape& shape, const Tensors& tensors, const Epilogue& epilogue,
-                         Multiply multiply) {
-  Loader<FilterOrder> loader(shape, tensors);
-  const auto stage = [](uint32 step) { return dynamic_shared() + step % STAGES * STAGE_BYTES; };
-  const auto load = [&](int step) {
-    if (step < loader.steps) {
-      loader.start_step(stage(step));
-      loader.finish_step(stage(step));
-    }
-    close_step();  // an empty group too, so that the count of pending groups holds to the end
-  };
-
-#pragma unroll 1
-  for (int step = 0; step < STAGES - 1; ++step) load(step);
-  load_bias(shape, tensors, epilogue);
-
+// A kernel's main loop is:  do { multiply(pipeline.await()); } while (pipeline.next());
+template <int FILTER_RUN>
+struct Pipeline {
+  Loader<FILTER_RUN> loader;
   int step = 0;
+
+  DEVICE Pipeline(const Shape& shape, const Tensors& tensors, const Epilogue& epilogue)
+      : loader(shape, tensors) {
 #pragma unroll 1
-  do {  // there is always a step, and a loop that says so needs no second way into the epilogue
+    for (int early = 0; early < STAGES - 1; ++early) load(early);
+    load_bias(shape, tensors, epilogue);
+  }
+
+  // Returns this step's stage, once every thread's copies have landed in it.
+  DEVICE const uint8* await() {
     if constexpr (STAGES == 1) {  // nothing overlaps, unless another block shares the SM
       __syncthreads();
       load(step);
-      await_steps<0>();
-      multiply(stage(step), stage(step) + FILTER_OFFSET);
-    } else {
-      // One barrier does two jobs: this step has landed, and everyone is done with the stage to refill.
-      await_steps<(STAGES > 1 ? STAGES - 2 : 0)>();
-      const int ahead = step + STAGES - 1;
-      if (ahead < loader.steps) loader.start_step(stage(ahead));
-      close_step();
-      multiply(stage(step), stage(step) + FILTER_OFFSET);
-      if (ahead < loader.steps) loader.finish_step(stage(ahead));
+    } else if (has_more()) {
+      loader.aim();
     }
-  } while (++step < loader.steps);
-}
+    if constexpr (ASYNC_COPY) wait_for_copies<(STAGES > 1 ? STAGES - 2 : 0)>();
+    __syncthreads();  // this also says that everyone is done with the last step's stage, so it can be
+                      // refilled
+    if constexpr (STAGES > 1) {
+      if (has_more()) loader.start_step(stage(step + STAGES - 1));
+      close_group();
+    }
+    return stage(step);
+  }
+
+  DEVICE bool next() {
+    if (STAGES > 1 && has_more()) loader.finish_step(stage(step + STAGES - 1));
+    return ++step < loader.steps;
+  }
+
+ private:
+  DEVICE bool has_more() const { return step + STAGES - 1 < loader.steps; }
+  static DEVICE uint8* stage(uint32 step) { return dynamic_shared() + step % STAGES * STAGE_BYTES; }
+
+  // Empty groups are closed too, so that the count of pending groups holds to the end.
+  static DEVICE void close_group() {
+    if constexpr (ASYNC_COPY) commit_copies();
+  }
+
+  DEVICE void load(int step) {
+    if (step < loader.steps) {
+      loader.aim();
+      loader.start_step(stage(step));
+      loader.finish_step(stage(step));
+    }
+    close_group();
+  }
+};

@@ -32,6 +32,14 @@ struct Strides {
   }
 };
 
+// The tensor cores leave a lane with columns 2q and 2q + 1 of every 8, where q = lane % 4. With the filters
+// in this order, those columns add up to `run` neighbouring channels, which the lane stores all at once.
+// A run of 2 is the plain order.
+DEVICE uint32 filter_in_row(uint32 row, uint32 run) {
+  const uint32 within = row % (4 * run);
+  return row - within + row % 8 / 2 * run + within / 8 * 2 + row % 2;
+}
+
 // COUNT values that move with one load or store.
 template <typename Value, int COUNT>
 struct alignas(sizeof(Value) * COUNT) Vector {

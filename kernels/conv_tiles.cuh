@@ -67,8 +67,8 @@ DEVICE void load_bias(const Shape& shape, const Tensors& tensors, const Epilogue
 
 // Finish RUN neighbouring channels of one pixel, from the block's filter m on, and store them at once.
 template <int RUN>
-DEVICE void store_run(const Shape& shape, const Tensors& tensors, const Epilogue& epilogue, const Strip& strip,
-                      int pixel, int m, const int (&sums)[RUN], const float* bias) {
+DEVICE void store_run(const Shape& shape, const Tensors& tensors, const Epilogue& epilogue,
+                      const Strip& strip, int pixel, int m, const int (&sums)[RUN], const float* bias) {
   const int channel = first_filter() + m, x = strip.x + pixel;
   const bool in_a_pack = channel / PACK * PACK < shape.filters;  // a last pack's spare channels get zeros
   const Strides& strides = tensors.output_strides;

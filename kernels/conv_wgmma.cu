@@ -42,7 +42,8 @@ struct Tile {
     x = index / per_pixel % per_row * BLOCK_WIDTH;
     y = index / per_pixel / per_row;
     int first = 0, last = shape.kernel_height - 1;
-    if constexpr (!RESIDENT_FILTER) {  // a resident filter arrives with the first tile, which must skip nothing
+    if constexpr (!RESIDENT_FILTER) {  // a resident filter arrives with the first tile, which must skip
+                                       // nothing
       const int top = y * shape.stride_down - shape.pad_top;
       while (first < last && top + first * shape.dilation_down < 0) ++first;
       while (first < last && top + last * shape.dilation_down >= shape.height) --last;
@@ -73,7 +74,8 @@ DEVICE void produce(const TensorMap& input, const int8* filter, const Shape& sha
   constexpr int SHARE = CHUNKS / CLUSTER;
   const int first_shared_chunk = blockIdx.x % CLUSTER * SHARE;
   const int window_start = shape.window_start(first_filter());
-  const int8* filters = filter + blockIdx.x * shape.kernel_height * Tile::steps_per_row(shape) * FILTER_STEP_BYTES;
+  const int8* filters =
+      filter + blockIdx.x * shape.kernel_height * Tile::steps_per_row(shape) * FILTER_STEP_BYTES;
   Ring ring;
 
   for (int index = blockIdx.y; index < Tile::count(shape); index += gridDim.y) {
@@ -82,8 +84,10 @@ DEVICE void produce(const TensorMap& input, const int8* filter, const Shape& sha
     int tap_y = tile.first_step / Tile::steps_per_row(shape), tap_x = 0, channel = 0;
     for (int step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
       wait_for_phase(ring.empty(), ring.parity ^ 1);
-      arrive_expecting(ring.full(), PHASES * CHUNKS * INPUT_CHUNK_BYTES + (needs_filter ? FILTER_STEP_BYTES : 0));
-      if (needs_filter) load_bytes(ring.filter(step), filters + step * FILTER_STEP_BYTES, FILTER_STEP_BYTES, ring.full());
+      arrive_expecting(ring.full(),
+                       PHASES * CHUNKS * INPUT_CHUNK_BYTES + (needs_filter ? FILTER_STEP_BYTES : 0));
+      if (needs_filter)
+        load_bytes(ring.filter(step), filters + step * FILTER_STEP_BYTES, FILTER_STEP_BYTES, ring.full());
 
       // At a stride of 2 the even and the odd columns are two phases, so that each tap reads a dense list.
       const int x = tile.x * shape.stride_across - shape.pad_left + tap_x * shape.dilation_across;
@@ -108,7 +112,8 @@ DEVICE void release(uint32 empty) {
   if (lane < CLUSTER) CLUSTER == 1 ? arrive(empty) : arrive_in_block(empty, lane);
 }
 
-DEVICE void multiply(int (&sums)[SLABS][WGMMA_N / 2], const Tile& tile, Ring& ring, int first_m, int first_pixel) {
+DEVICE void multiply(int (&sums)[SLABS][WGMMA_N / 2], const Tile& tile, Ring& ring, int first_m,
+                     int first_pixel) {
   uint32 in_use = 0;
   for (int step = tile.first_step; step < tile.end_step; ++step, ring.advance()) {
     const uint64 filters = describe_operand(ring.filter(step) + first_m * 16, FILTER_CHUNK_BYTES);
@@ -124,7 +129,8 @@ DEVICE void multiply(int (&sums)[SLABS][WGMMA_N / 2], const Tile& tile, Ring& ri
 #pragma unroll
         for (int slab = 0; slab < SLABS; ++slab) {
           wgmma(sums[slab], advanced(filters, chunk * FILTER_CHUNK_BYTES + (tap * BLOCK_M + 64 * slab) * 16),
-                advanced(inputs, chunk * INPUT_CHUNK_BYTES + shift), chunk > 0 || tap > 0 || step > tile.first_step);
+                advanced(inputs, chunk * INPUT_CHUNK_BYTES + shift),
+                chunk > 0 || tap > 0 || step > tile.first_step);
         }
       }
     }
@@ -142,7 +148,8 @@ DEVICE void multiply(int (&sums)[SLABS][WGMMA_N / 2], const Tile& tile, Ring& ri
 // A warp holds one pack of 16 channels. The packed filter pairs its rows so that a lane has two neighbouring
 // channels, which is one 16-bit item; transposing 8 x 8 such items turns them into whole packs.
 // Returns the lane's four bytes of the eight positions from `first` on.
-DEVICE uint32 finish_positions(const int* sums, const float (&terms)[2], uint32 residual, const Epilogue& epilogue) {
+DEVICE uint32 finish_positions(const int* sums, const float (&terms)[2], uint32 residual,
+                               const Epilogue& epilogue) {
   return pack_int8(epilogue.quantise(sums[0], terms[0], int8(residual)),
                    epilogue.quantise(sums[2], terms[1], int8(residual >> 8)),
                    epilogue.quantise(sums[1], terms[0], int8(residual >> 16)),
@@ -182,17 +189,20 @@ DEVICE void consume(const TensorMap& output, const int* bias, const int8* residu
     for (int slab = 0; slab < SLABS; ++slab) {
       const uint32 staging = ring.shared + (warp * SLABS + slab) * WGMMA_N * 16;
       const int4 corner = {2 * tile.image, tile.x + first_pixel, tile.y, first_channel / 16 + 4 * slab};
-      const float terms[2] = {epilogue.bias_term(float(biases[slab][0])), epilogue.bias_term(float(biases[slab][1]))};
+      const float terms[2] = {epilogue.bias_term(float(biases[slab][0])),
+                              epilogue.bias_term(float(biases[slab][1]))};
       uint32 items[WGMMA_N / 8];
 #pragma unroll
       for (int i = 0; i < WGMMA_N / 8; ++i) items[i] = load_residual(residual, shape, corner, 8 * i);
 #pragma unroll
-      for (int i = 0; i < WGMMA_N / 8; ++i) items[i] = finish_positions(sums[slab] + 4 * i, terms, items[i], epilogue);
+      for (int i = 0; i < WGMMA_N / 8; ++i)
+        items[i] = finish_positions(sums[slab] + 4 * i, terms, items[i], epilogue);
 
       if (lane == 0) wait_for_stores<SLABS - 1>();  // the last tile has left this staging area
       __syncwarp();
 #pragma unroll
-      for (int i = 0; i < WGMMA_N / 8; i += 2) store_transposed(staging + (8 * i + lane % 16) * 16, items[i], items[i + 1]);
+      for (int i = 0; i < WGMMA_N / 8; i += 2)
+        store_transposed(staging + (8 * i + lane % 16) * 16, items[i], items[i + 1]);
       publish_to_copy_engine();
       __syncwarp();
       if (lane == 0) store_box(output, corner, staging);

@@ -20,7 +20,8 @@ struct Place {
 };
 
 // Where a thread's pack lies in a tile made of lines of LENGTH elements. A warp takes 32 elements from each
-// of VECTOR lines. If the pitch is odd, its lanes then fall in 32 different banks, whichever way the lines run.
+// of VECTOR lines. If the pitch is odd, its lanes then fall in 32 different banks, whichever way the lines
+// run.
 template <int LENGTH>
 DEVICE Place place_of(int turn) {
   constexpr uint32 LANES_PER_LINE = 32 / VECTOR, WARPS_PER_LINE = LENGTH / 32;
@@ -36,7 +37,8 @@ DEVICE constexpr bool is_tiled(int operand) {
 // Every element takes a word here, whatever its type, so the same padding serves them all.
 DEVICE Value& shared_cell(int operand, int row, int column) {
   const int earlier_tiles = (operand > 0 && is_tiled(0)) + (operand > 1 && is_tiled(1));
-  return reinterpret_cast<Value*>(dynamic_shared())[(earlier_tiles * TILE_COLUMNS + column) * SHARED_PITCH + row];
+  return reinterpret_cast<Value*>(
+      dynamic_shared())[(earlier_tiles * TILE_COLUMNS + column) * SHARED_PITCH + row];
 }
 
 DEVICE int64 offset_of(const int (&strides)[MAX_RANK], int row, int column) {

@@ -28,7 +28,9 @@ struct PanelCopy {
   }
 
   static DEVICE int place(int turn) { return 4 * (turn * THREADS + int(threadIdx.x)); }
-  static DEVICE bool takes_part(int turn) { return 4 * (turn + 1) * THREADS <= ELEMENTS || place(turn) < ELEMENTS; }
+  static DEVICE bool takes_part(int turn) {
+    return 4 * (turn + 1) * THREADS <= ELEMENTS || place(turn) < ELEMENTS;
+  }
 
   DEVICE void start(float* stage, bool exists, int missing) {
 #pragma unroll

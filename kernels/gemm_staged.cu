@@ -78,7 +78,8 @@ DEVICE void find_panels(const Product& product, int& panel_m, int& panel_n) {
 
 DEVICE void write_tile(const RegisterTile<M0, N0>& tile, const Seat& seat, int first_row, int first_column,
                        const Element* c, Element* output, const Product& product) {
-  float* partial = reinterpret_cast<float*>(dynamic_shared());  // [SPLIT_K][BLOCK_M][BLOCK_N], over the stages
+  float* partial =
+      reinterpret_cast<float*>(dynamic_shared());  // [SPLIT_K][BLOCK_M][BLOCK_N], over the stages
   if constexpr (SPLIT_K > 1) meet_with_copies_pending<0>();
 #pragma unroll
   for (int i = 0; i < M0; ++i) {

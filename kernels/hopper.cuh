@@ -8,7 +8,9 @@ struct alignas(64) TensorMap {
   uint64 opaque[16];
 };
 
-DEVICE void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory"); }
+DEVICE void prefetch_map(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
 
 // A barrier flips its phase once all its arrivals have come and all the bytes it expects have landed.
 DEVICE void init_barrier(uint32 barrier, int arrivals) {
@@ -18,7 +20,8 @@ DEVICE void init_barrier(uint32 barrier, int arrivals) {
 DEVICE void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 DEVICE void arrive_expecting(uint32 barrier, int bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
 }
 
 DEVICE void arrive(uint32 barrier) {
@@ -59,9 +62,12 @@ DEVICE void load_box(uint32 to, const TensorMap& map, int4 corner, uint32 barrie
                  " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to), "l"(&map), "r"(corner.x), "r"(corner.y),
                  "r"(corner.z), "r"(corner.w), "r"(barrier) : "memory");
   } else {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to), "l"(&map), "r"(corner.x), "r"(corner.y),
-                 "r"(corner.z), "r"(corner.w), "r"(barrier), "h"((unsigned short)((1 << BLOCKS) - 1)) : "memory");
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+        " [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
+        "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w), "r"(barrier),
+        "h"((unsigned short)((1 << BLOCKS) - 1))
+        : "memory");
   }
 }
 

@@ -46,12 +46,14 @@ DEVICE void for_each_patch(int rows, int columns, Visit visit) {
 
 // An element's address is a part that depends on its row plus one that depends on its column.
 // Each lane works out one of each, and the warp swaps the rows' parts around.
-DEVICE void unfold(Element* columns, const Element* input, const Image& from, const Task& task, const Shape& shape) {
+DEVICE void unfold(Element* columns, const Element* input, const Image& from, const Task& task,
+                   const Shape& shape) {
   for_each_patch<32>(shape.reduction, task.pixels, [&](int first_k, int pixel) {
     const Tap own = tap_of(min(first_k + int(threadIdx.x % 32), shape.reduction - 1), shape.taps);
     const Division tap = divide(own.tap, shape.filter_width);
     const int of_row = channel_offset(from, task.group * shape.channels + own.channel) +
-                       tap.quotient * shape.dilation_h * from.row + tap.remainder * shape.dilation_w * from.column;
+                       tap.quotient * shape.dilation_h * from.row +
+                       tap.remainder * shape.dilation_w * from.column;
     const Division window = divide(task.first_pixel + min(pixel, task.pixels - 1), shape.output_width);
     const int of_column = task.image * from.batch + window.quotient * shape.stride_h * from.row +
                           window.remainder * shape.stride_w * from.column;
@@ -74,7 +76,8 @@ DEVICE void pack_columns(Element* panel, const Element* columns, int reduction, 
     const int rows = pixel < pixels ? reduction - first_k : 0;
     Run<Element, RUN> runs[32 / RUN];
 #pragma unroll
-    for (int i = 0; i < 32; ++i) runs[i / RUN].elements[i % RUN] = i < rows ? columns[(first_k + i) * pixels + pixel] : 0;
+    for (int i = 0; i < 32; ++i)
+      runs[i / RUN].elements[i % RUN] = i < rows ? columns[(first_k + i) * pixels + pixel] : 0;
     Element* line = panel + start_of_line<MICRO_N>(pixel, reduction) + first_k * MICRO_N;
 #pragma unroll
     for (int i = 0; i < 32; i += RUN) {
@@ -117,7 +120,8 @@ DEVICE void multiply(Place sum_at, const PackedFilter* filters, const Element* c
       const Matrix a = {task.first_channel + task.channels, task.first_channel + top, reduction, 1};
       const Matrix b = {task.pixels, left, 1, task.pixels};
       const MicroTile tile = multiply_block(filters, a, columns, b, reduction);
-      const int channel = top + threadIdx.x / THREADS_N * MICRO_M, pixel = left + threadIdx.x % THREADS_N * MICRO_N;
+      const int channel = top + threadIdx.x / THREADS_N * MICRO_M,
+                pixel = left + threadIdx.x % THREADS_N * MICRO_N;
 #pragma unroll
       for (int row = 0; row < MICRO_M; ++row) {
 #pragma unroll
@@ -152,7 +156,9 @@ im2col(Element* output, const Element* input, const PackedFilter* filters, const
        int64 worker_bytes, Image from, Image to, Shape shape, Epilogue epilogue) {
   for (uint32 index = blockIdx.x; index < uint32(shape.tasks); index += gridDim.x) {
     const Task task = task_of(index, shape);
-    const auto in_output = [&](int channel, int pixel) { return output_offset(to, task, shape, channel, pixel); };
+    const auto in_output = [&](int channel, int pixel) {
+      return output_offset(to, task, shape, channel, pixel);
+    };
     const auto in_tile = [&](int channel, int pixel) { return channel * task.pixels + pixel; };
     const auto sum_at = [&](int channel, int pixel) {
       if constexpr (!IS_PACKED) {  // a task that has all the pixels writes its sums straight to the output
@@ -163,27 +169,32 @@ im2col(Element* output, const Element* input, const PackedFilter* filters, const
 
     unfold(own(columns, worker_bytes), input, from, task, shape);
     if (RESIDUAL && residual_tile) {
-      map_tile(task, [&](int channel, int pixel) { return residual[in_output(channel, pixel)]; },
-               [&](int channel, int pixel, Sum value) { own(residual_tile, worker_bytes)[in_tile(channel, pixel)] = value; });
+      map_tile(
+          task, [&](int channel, int pixel) { return residual[in_output(channel, pixel)]; },
+          [&](int channel, int pixel, Sum value) {
+            own(residual_tile, worker_bytes)[in_tile(channel, pixel)] = value;
+          });
     }
     __syncthreads();
     if constexpr (IS_PACKED) {
       pack_columns(own(panel, worker_bytes), own(columns, worker_bytes), shape.reduction, task.pixels);
       __syncthreads();  // the columns are spent, so the sums may now overwrite them
     }
-    multiply(sum_at, filters + int64(task.group) * shape.filter_pitch, own(IS_PACKED ? panel : columns, worker_bytes), task,
-             shape.reduction);
+    multiply(sum_at, filters + int64(task.group) * shape.filter_pitch,
+             own(IS_PACKED ? panel : columns, worker_bytes), task, shape.reduction);
     __syncthreads();
 
     const auto finished = [&](int channel, int pixel) {
       Sum added = 0;
       if (RESIDUAL) {
-        added = residual_tile ? own(residual_tile, worker_bytes)[in_tile(channel, pixel)] : residual[in_output(channel, pixel)];
+        added = residual_tile ? own(residual_tile, worker_bytes)[in_tile(channel, pixel)]
+                              : residual[in_output(channel, pixel)];
       }
       const Sum offset = bias ? bias[task.group * shape.filters + task.first_channel + channel] : 0;
       return finish(epilogue, *sum_at(channel, pixel), epilogue.bias_term(float(offset)), added);
     };
-    map_tile(task, finished, [&](int channel, int pixel, Element value) { output[in_output(channel, pixel)] = value; });
+    map_tile(task, finished,
+             [&](int channel, int pixel, Element value) { output[in_output(channel, pixel)] = value; });
     __syncthreads();
   }
 }

@@ -77,7 +77,8 @@ struct Slice {
     constexpr int WIDTH = LINES % 4 ? 2 : 4;
 #pragma unroll
     for (int first = 0; first < LINES; first += WIDTH) {
-      const auto run = *reinterpret_cast<const Run<Sum, WIDTH>*>(shared + step * STEP_WORDS + strip * PITCH + first);
+      const auto run =
+          *reinterpret_cast<const Run<Sum, WIDTH>*>(shared + step * STEP_WORDS + strip * PITCH + first);
 #pragma unroll
       for (int i = 0; i < WIDTH; ++i) to[first + i] = run.elements[i];
     }
@@ -88,7 +89,9 @@ template <int ROWS, int COLUMNS>
 struct Dp4aSums {
   int sums[ROWS][COLUMNS] = {};
 
-  DEVICE void add_outer_product(const int (&a)[ROWS], const int (&b)[COLUMNS]) { add_dp4a_products(sums, a, b); }
+  DEVICE void add_outer_product(const int (&a)[ROWS], const int (&b)[COLUMNS]) {
+    add_dp4a_products(sums, a, b);
+  }
 };
 
 DEVICE auto tile_of(float) { return RegisterTile<MICRO_M, MICRO_N>{}; }

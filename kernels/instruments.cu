@@ -32,7 +32,8 @@ compare(const void* got, int got_type, const void* expected, int expected_type, 
   const int64 threads = int64(gridDim.x) * blockDim.x;
   for (int64 index = int64(blockIdx.x) * blockDim.x + threadIdx.x; index < elements; index += threads) {
     if (counts && !counts[index]) continue;
-    if (!is_close(element(got, got_type, index), element(expected, expected_type, index), absolute, relative)) {
+    if (!is_close(element(got, got_type, index), element(expected, expected_type, index), absolute,
+                  relative)) {
       *differs = 1;
       return;
     }
@@ -47,7 +48,8 @@ DEVICE int64 nanoseconds() {
 }
 
 // Processes take turns on a GPU. One thread watches the clock: a jump in it is someone else's turn.
-extern "C" __global__ void __launch_bounds__(32, 1) watch_clock(int64 duration, int64 least_jump, float* share_lost) {
+extern "C" __global__ void __launch_bounds__(32, 1)
+    watch_clock(int64 duration, int64 least_jump, float* share_lost) {
   const int64 start = nanoseconds();
   int64 last = start, lost = 0;
   // The count ends the loop even if the clock stands still.

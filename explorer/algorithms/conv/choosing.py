@@ -8,45 +8,117 @@ from typing import Any, TypeVar
 
 from explorer.algorithms.conv.direct import DirectConv, kernel_layout
 from explorer.algorithms.conv.filters import channel_window
+from explorer.algorithms.conv.megengine import FRAGMENTS
 from explorer.core.config import Space
 from explorer.core.conv import Conv
 from explorer.core.planning import is_legal
 from explorer.hardware.banks import LANES
 from explorer.hardware.device import Device
-from explorer.hardware.occupancy import occupancy
+from explorer.hardware.occupancy import MOST_REGISTERS, occupancy
 from explorer.units import ceil_div, round_up
 
 Direct = TypeVar("Direct", bound=DirectConv)
 Values = dict[str, Any]
 
+SCHEDULERS = 4
+MOST_SUMS = 128  # with more, a thread has too few registers left for its operands
+# In clocks of one SM.
+PER_INSTRUCTION, PER_WAVEFRONT, PER_COPY, PER_BYTE, PER_OUTPUT = 0.25, 0.3, 3.0, 0.01, 0.08
+PER_STEP, PER_ROUND = 200.0, 2500.0
 
-def cheapest(config: Direct, candidates: Iterator[Values], problem: Conv, device: Device) -> Direct:
-    filled = dict.fromkeys(config.with_defaults(**values) for values in candidates)
+
+@lru_cache(maxsize=4096)
+def cheapest(config: Direct, problem: Conv, device: Device) -> Direct:
+    """The given knobs stay. If no candidate is legal with them, the best is returned all the same."""
+    given = {name: value for name, value in config.as_dict().items() if value is not None}
+    distinct = {tuple((values | given).items()) for values in config.candidates(problem, device)}
+    filled = [type(config)(**dict(values)) for values in sorted(distinct)]
     ranked = sorted(filled, key=lambda each: clocks(each, problem, device))
     return next((each for each in ranked if is_legal(problem, each, device)), ranked[0])
 
 
-def clocks(config: DirectConv, problem: Conv, device: Device) -> float:
+def features(config, problem, device):
     tile = config.block_tile(problem, device)
-    return ceil_div(math.prod(tile.grid(problem)), device.sms) * tile.steps(problem) * tile.stage_bytes
+    step, warps = config.warp_step(tile), ceil_div(tile.threads, LANES)
+    outputs = tile.block_m * tile.block_n * tile.block_width
+    registers = min(MOST_REGISTERS, 64 + 1.4 * outputs / tile.threads + tile.copies_per_thread)
+    shared = sum(size for _, size in tile.shared_parts())
+    fit = occupancy(
+        device, threads=tile.threads, registers=round(registers), shared_bytes=shared
+    ).blocks_per_sm
+    blocks, steps = ceil_div(math.prod(tile.grid(problem)), device.sms), tile.steps(problem)
+    rounds = ceil_div(blocks, max(1, fit))
+    turns = ceil_div(blocks * warps, SCHEDULERS) * SCHEDULERS / warps
+    peak = (device.peak(step.pipe) or 1e12) / device.sms / device.clock_hz
+    return (
+        [
+            turns * steps * 2 * outputs * tile.block_k * tile.taps / peak,
+            turns * steps * warps * step.instructions,
+            blocks * steps * warps * step.wavefronts,
+            turns * steps * warps * tile.copies_per_thread,
+            blocks * steps * tile.stage_bytes,
+            blocks * outputs,
+            rounds * steps,
+            rounds,
+        ],
+        fit,
+        registers,
+    )
+
+
+def clocks(config: DirectConv, problem: Conv, device: Device) -> float:
+    f, fit, registers = features(config, problem, device)
+    w = (1, PER_INSTRUCTION, PER_WAVEFRONT, PER_COPY, PER_BYTE, PER_OUTPUT, PER_STEP, PER_ROUND)
+    return sum(a * b for a, b in zip(f, w)) * (1 if fit else 1e6)
 
 
 def depths(problem: Conv, offered: Sequence[int]) -> tuple[int, ...]:
     """The steps along k that waste least of the channels, shallowest first."""
     channels = channel_window(problem, 32)
     least = min(round_up(channels, depth) for depth in offered)
-    return tuple(depth for depth in offered if round_up(channels, depth) <= 1.1 * least)
+    return tuple(depth for depth in offered if round_up(channels, depth) <= 1.15 * least)
 
 
 def dp4a_candidates(problem: Conv) -> Iterator[Values]:
-    yield dict(register_m=8, register_n=4, register_k=16, register_width=2, threads_x=16, threads_y=8, skew=0)
+    depth = depths(problem, (4, 8, 16, 32))[-1]
+    threads = ((16, 8), (16, 4), (8, 16), (8, 8), (32, 4), (32, 2), (32, 1), (8, 4), (16, 2))
+    for m, n, width, (x, y) in product((4, 8, 16), (1, 2, 4, 8), (1, 2), threads):
+        if m * n * width <= MOST_SUMS and m * y < 2 * max(problem.filters, 4):
+            tiles = {"register_m": m, "register_n": n, "register_k": depth, "register_width": width}
+            yield tiles | {"threads_x": x, "threads_y": y, "skew": 4 * (depth > 16)}  # rows of 48 bytes
 
 
 def imma_candidates(problem: Conv, device: Device) -> Iterator[Values]:
-    yield dict(
-        fragment="16x16x16", warp_m=2, warp_n=2, warp_k=2, warps_x=2, warps_y=2, unroll_width=False, stages=2
-    )
+    space = imma_space(problem, device)
+    warps = ((2, 2), (4, 1), (1, 4), (2, 4), (2, 1), (1, 2))
+    for fragment, filters, n, k, (x, y), unrolls in product(
+        space["fragment"], (16, 32, 64), (1, 2, 4, 7), space["warp_k"], warps, (True, False)
+    ):
+        fragment_m, fragment_n = FRAGMENTS[fragment]
+        is_wanted = unrolls in space["unroll_width"] or (n == 2 and x * y == 4)  # these take any filter
+        fits = filters * n * fragment_n <= MOST_SUMS * LANES and filters * y < 2 * max(
+            problem.filters, fragment_m, 16
+        )
+        if is_wanted and fits and filters >= fragment_m:
+            tiles = {"fragment": fragment, "warp_m": filters // fragment_m, "warp_n": n, "warp_k": k}
+            stages = 3 if (device.capability or 0) >= 80 else 2
+            yield tiles | {"warps_x": x, "warps_y": y, "unroll_width": unrolls, "stages": stages}
 
 
 def imma_space(problem: Conv, device: Device) -> Space:
-    return {}
+    along_batch = kernel_layout(problem, "CHWN16").order.endswith("N")
+    by_images = {8: "32x8x16", 16: "16x16x16", 32: "8x32x16"}
+    fitting = [
+        name for images, name in by_images.items() if round_up(problem.batch, images) <= 1.2 * problem.batch
+    ]
+    deepest = 8 if problem.kernel_hw[1] == 1 and (device.capability or 0) >= 80 else 4
+    offered = [16 * k for k in (1, 2, 4, 8) if k <= deepest]
+    return {
+        "fragment": (fitting[-2:] or [by_images[8]]) if along_batch else [by_images[16]],
+        "warp_m": (1, 2, 4),
+        "warp_n": (2, 4, 7),
+        "warp_k": [depth // 16 for depth in depths(problem, offered)[-2:]],
+        "warps_x": (1, 2, 4),
+        "warps_y": [y for y in (1, 2, 4) if y == 1 or 16 * y <= problem.filters],
+        "unroll_width": (along_batch and problem.output_hw[1] > 1,),
+    }

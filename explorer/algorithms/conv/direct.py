@@ -1,6 +1,7 @@
 """What Dp4a and Imma share: a block tile, a pipeline that loads it, and the Plan around them."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -49,6 +50,11 @@ class Int8Conv(Config):
 
 @dataclass(frozen=True, repr=False)
 class DirectConv(Int8Conv):
+    @classmethod
+    @abstractmethod
+    def candidates(cls, problem: Conv, device: Device) -> Iterator[dict[str, Any]]:
+        """The tiles among which the automatic config is chosen."""
+
     @abstractmethod
     def block_tile(self, problem: Conv, device: Device) -> BlockTile: ...
 
@@ -110,6 +116,14 @@ def check_sums(sums: int, knobs: tuple[str, ...]) -> None:
 
 
 def layout_notes(problem: Conv, tile: BlockTile) -> tuple[str, ...]:
+    scattering = (
+        f"Neighbouring chunks of global memory land {tile.row_pitch} bytes apart in shared memory, so "
+        "cp.async moves them one by one."
+    )
+    return (*_batch_notes(problem, tile), *[scattering] * tile.scatters(tile.input_copy_bytes))
+
+
+def _batch_notes(problem: Conv, tile: BlockTile) -> tuple[str, ...]:
     if tile.batch_innermost and problem.batch < tile.block_n:
         return (
             f"In {tile.layout.name} a tile runs along the batch, so {problem.batch} of its {tile.block_n} "

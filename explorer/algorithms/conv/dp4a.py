@@ -1,8 +1,9 @@
 """Dp4a: int8 convolution on the ordinary cores, by kernels/conv_dp4a.cu."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from explorer.algorithms.conv import choosing, megengine
 from explorer.algorithms.conv.direct import DirectConv, check_sums, kernel_layout, layout_notes
@@ -45,7 +46,11 @@ class Dp4a(DirectConv):
         config = self.with_defaults(padded_copy=False)
         if None not in config.as_dict().values():
             return config
-        return choosing.cheapest(config, choosing.dp4a_candidates(problem), problem, device)
+        return choosing.cheapest(config, problem, device)
+
+    @classmethod
+    def candidates(cls, problem: Conv, device: Device) -> Iterator[dict[str, Any]]:
+        return choosing.dp4a_candidates(problem)
 
     def block_tile(self, problem: Conv, device: Device) -> BlockTile:
         return BlockTile(

@@ -9,10 +9,11 @@ from explorer.core.conv import Conv
 from explorer.core.kernel_source import KernelSource
 from explorer.core.plan import Stage, Work
 from explorer.tensors.layouts import LAYOUTS
-from explorer.units import ceil_div
+from explorer.units import ceil_div, round_up
 
 FILTER_LAYOUT = LAYOUTS["CHWN4"]  # as it is given, whatever the layout of the images
 PACK = 16
+PLAIN_ORDER = 2  # as a run; see filter_in_row in conv_shape.cuh
 _THREADS = 256
 
 
@@ -54,6 +55,7 @@ def shape_argument(problem: Conv, block_m: int) -> Struct:
     )
 
 
+@lru_cache(maxsize=1024)
 def rows_inside(problem: Conv) -> float:
     """Filter rows that an output row runs on average, when those outside the image are skipped."""
     (height, _), (outputs, _), top = problem.input_hw, problem.output_hw, problem.pads[0][0]
@@ -76,23 +78,26 @@ class Packing:
     pack_stride: int
     row_stride: int
     column_stride: int
+    run: int = PLAIN_ORDER
     pairs_rows: int = 0
 
     def size_bytes(self, problem: Conv) -> int:
         return self.rows * self.packs * math.prod(problem.kernel_hw) * PACK
 
 
-def chwn16_packing(problem: Conv, block_m: int) -> Packing:
-    window = channel_window(problem, block_m)
-    strides = LAYOUTS["CHWN16"].strides((problem.filters, window, *problem.kernel_hw))
+def chwn16_packing(problem: Conv, block_m: int, run: int = PLAIN_ORDER) -> Packing:
+    """The filters are shuffled beforehand, since shuffling them on the way would scatter the copies."""
+    window, rows = channel_window(problem, block_m), round_up(problem.filters, 4 * run)
+    strides = LAYOUTS["CHWN16"].strides((rows, window, *problem.kernel_hw))
     return Packing(
         block_m=block_m,
-        rows=problem.filters,
+        rows=rows,
         packs=ceil_div(window, PACK),
         tile_stride=block_m * strides.batch,
         pack_stride=strides.group,
         row_stride=strides.row,
         column_stride=strides.column,
+        run=run,
     )
 
 

@@ -15,8 +15,7 @@ from explorer.units import ceil_div, round_up
 SLAB = 64  # filters in one wgmma instruction
 WARPGROUP_WARPS = 4
 ALIGNMENT = 128  # of whatever the copy engine writes in shared memory
-LONGEST_BOX = 256
-LONGEST_ELEMENT_STEP = 8
+WIDEST_PRODUCT = 256
 _ELEMENT_BYTES = 8  # a map sees a pack as two of the widest elements, which lets a box span 128 images
 _BARRIER_BYTES = 16
 _PASS_BYTES = 128
@@ -97,6 +96,19 @@ class HopperTile:
     @property
     def filter_step_bytes(self) -> int:
         return self.taps * self.block_m * self.block_k
+
+    @property
+    def stage_bytes(self) -> int:
+        """What one more stage costs, and what one step loads."""
+        return (
+            self.phases * self.phase_bytes
+            + (not self.resident_filter) * self.filter_step_bytes
+            + _BARRIER_BYTES
+        )
+
+    @property
+    def shared_bytes(self) -> int:
+        return sum(size for _, size in self.shared_parts())
 
     @cached_property
     def channel_steps(self) -> int:

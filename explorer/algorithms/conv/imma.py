@@ -1,8 +1,9 @@
 """Imma: int8 convolution on the tensor cores with mma.sync, by kernels/conv_imma.cu."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from explorer.algorithms.conv import choosing, megengine
 from explorer.algorithms.conv.direct import DirectConv, check_sums, kernel_layout, layout_notes
@@ -67,7 +68,11 @@ class Imma(DirectConv):
         )
         if None not in config.as_dict().values():
             return config
-        return choosing.cheapest(config, choosing.imma_candidates(problem, device), problem, device)
+        return choosing.cheapest(config, problem, device)
+
+    @classmethod
+    def candidates(cls, problem: Conv, device: Device) -> Iterator[dict[str, Any]]:
+        return choosing.imma_candidates(problem, device)
 
     def block_tile(self, problem: Conv, device: Device) -> BlockTile:
         fragment_m, fragment_n = megengine.FRAGMENTS[self.fragment]
@@ -91,12 +96,13 @@ class Imma(DirectConv):
         )
 
     def surroundings(self, problem: Conv, tile: BlockTile) -> Surroundings:
+        run = _warp_step(tile).run
         return Surroundings(
             problem=problem,
             layout=tile.layout,
             block_m=tile.block_m,
             padded_copy=self.padded_copy,
-            packing=None if self.reorder_filter == "never" else chwn16_packing(problem, tile.block_m),
+            packing=None if self.reorder_filter == "never" else chwn16_packing(problem, tile.block_m, run),
             packs_beforehand=self.reorder_filter == "beforehand",
         )
 

@@ -71,6 +71,10 @@ class BlockTile:
     def filter_copy_bytes(self) -> int:
         return min(self.filter_pack, self.widest_access)
 
+    def scatters(self, copy_bytes: int) -> bool:
+        """Whether cp.async must serve each lane alone, as their chunks are neighbours only in global memory."""
+        return self.async_copy and copy_bytes == 16 and self.row_pitch > 16
+
     @property
     def copies_per_thread(self) -> float:
         pieces = self.input_rows / self.input_copy_bytes + self.filter_rows / self.filter_copy_bytes

@@ -104,17 +104,20 @@ def work_of(around: Surroundings, tile: BlockTile, step: WarpStep) -> Work:
     stores = outputs / step.run / LANES
 
     load, store = input_load(around, tile), output_store(around, tile, step)
-    filter_lines = 4 if tile.filter_pack == 4 else tile.filter_copy_bytes / 4
-    copy_wavefronts = (
-        input_copies * max(_count(load, _LINE_BYTES), _write_passes(tile)) + filter_copies * filter_lines
-    )
+    input_passes, filter_passes = max(_count(load, _LINE_BYTES), _write_passes(tile)), 4
+    input_sectors, filter_waste = _count(load, SECTOR_BYTES), 1
+    if tile.scatters(tile.input_copy_bytes):
+        input_passes = input_sectors = LANES
+    if tile.scatters(tile.filter_copy_bytes):
+        filter_passes, filter_waste = LANES, 2
+    copy_wavefronts = input_copies * input_passes + filter_copies * filter_passes
     copy_instructions = (input_copies + filter_copies) * (_INSTRUCTIONS_PER_COPY + 2 * (not tile.async_copy))
     step_instructions = warps * (step.instructions + _INSTRUCTIONS_PER_STEP) + copy_instructions
     edge_instructions = (
         warps * _INSTRUCTIONS_TO_START + outputs / LANES * _INSTRUCTIONS_PER_OUTPUT + 6 * stores
     )
     filled = min(1.0, problem.filters / tile.block_m) * min(1.0, problem.channels / tile.block_k)
-    step_l2_bytes = input_copies * _count(load, SECTOR_BYTES) * SECTOR_BYTES + filter_bytes * filled
+    step_l2_bytes = input_copies * input_sectors * SECTOR_BYTES + filter_bytes * filled * filter_waste
     output_l2_bytes = stores * _count(store, SECTOR_BYTES) * SECTOR_BYTES * (1 + problem.residual)
     step_operations = 2 * outputs * tile.block_k * tile.taps
     return Work(

@@ -2,19 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, NoReturn, Self
+from typing import Any, ClassVar, Self
 
 from explorer.algorithms.conv import hopper_choosing
 from explorer.algorithms.conv.direct import Int8Conv
 from explorer.algorithms.conv.epilogue import epilogue_argument, epilogue_constants
 from explorer.algorithms.conv.filters import shape_argument
-from explorer.algorithms.conv.hopper_tile import (
-    ALIGNMENT,
-    LONGEST_BOX,
-    LONGEST_ELEMENT_STEP,
-    SLAB,
-    HopperTile,
-)
+from explorer.algorithms.conv.hopper_rules import broken_rule
+from explorer.algorithms.conv.hopper_tile import SLAB, WIDEST_PRODUCT, HopperTile
 from explorer.algorithms.conv.operands import NO_PADS
 from explorer.algorithms.conv.surroundings import Surroundings
 from explorer.core.config import Space
@@ -22,15 +17,14 @@ from explorer.core.conv import Conv
 from explorer.core.kernel_source import KernelSource, constants_of
 from explorer.core.knobs import FLAG, knob
 from explorer.core.plan import Plan, Stage, TileAxis
-from explorer.errors import IllegalConfigError
 from explorer.hardware.device import Device
-from explorer.hardware.occupancy import occupancy
 from explorer.tensors.layouts import LAYOUTS
 
 LAYOUT = LAYOUTS["CHWN16"]
-WIDEST_PRODUCT = 256
-OTHER_REGISTERS = 32  # beside the sums, which cannot spill
-MOST_TAPS = 16
+_TILE_KNOBS = (
+    *("images", "pixels", "block_k", "warpgroups_m", "warpgroups_n"),
+    *("stages", "blocks_per_sm", "cluster", "resident_filter"),
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -70,20 +64,29 @@ class Wgmma(Int8Conv):
         config = self.with_defaults(reorder_filter="beforehand")
         if None not in config.as_dict().values():
             return config
-        return hopper_choosing.choose(config, as_one_row(problem), device)
+        given = tuple(
+            (name, value) for name, value in self._tile_fields(problem).items() if value is not None
+        )
+        tile = hopper_choosing.best_tile(as_one_row(problem), device, given)
+        return config.with_defaults(
+            **{name: getattr(tile, name) for name in _TILE_KNOBS},
+            warpgroup_filters=SLAB * tile.slabs,
+            unroll_width=tile.taps > 1,
+        )
 
     def tile(self, problem: Conv) -> HopperTile:
-        same = ("warpgroups_m", "warpgroups_n", "images", "pixels", "block_k", "stages", "cluster")
-        return HopperTile(
-            **{name: getattr(self, name) for name in (*same, "resident_filter", "blocks_per_sm")},
-            problem=as_one_row(problem),
-            slabs=self.warpgroup_filters // SLAB,
-            taps=problem.kernel_hw[1] if self.unroll_width else 1,
-        )
+        return HopperTile(problem=as_one_row(problem), **self._tile_fields(problem))
+
+    def _tile_fields(self, problem: Conv) -> dict[str, Any]:
+        """None wherever the knob is."""
+        taps = {None: None, False: 1, True: problem.kernel_hw[1]}[self.unroll_width]
+        slabs = self.warpgroup_filters and self.warpgroup_filters // SLAB
+        return {**{name: self.value_of(name) for name in _TILE_KNOBS}, "slabs": slabs, "taps": taps}
 
     def plan(self, problem: Conv, device: Device) -> Plan:
         tile = self.tile(problem)
-        check_tile(tile, device)
+        if error := broken_rule(tile, device):
+            raise error
         around = Surroundings(
             problem=problem,
             layout=LAYOUT,
@@ -136,52 +139,3 @@ def as_one_row(problem: Conv) -> Conv:
     if problem.kernel == 1 and problem.stride == 1 and problem.pads == NO_PADS and problem.input_hw[0] > 1:
         return problem.changed(size=(1, math.prod(problem.input_hw)))
     return problem
-
-
-def check_tile(tile: HopperTile, device: Device) -> None:
-    if tile.wgmma_n % 16 or tile.wgmma_n > WIDEST_PRODUCT:
-        rule = f"a multiple of 16 up to {WIDEST_PRODUCT}"
-        _refuse(f"images × pixels is {tile.wgmma_n}, and a wgmma's width is {rule}.", "pixels", "images")
-    if tile.taps > MOST_TAPS:
-        _refuse(f"At most {MOST_TAPS} filter columns can be unrolled, not {tile.taps}.", "unroll_width")
-    if tile.stride > LONGEST_ELEMENT_STEP or tile.columns * tile.stride > LONGEST_BOX:
-        _refuse(
-            f"A copy would span {tile.columns * tile.stride} columns in steps of {tile.stride}; the copy "
-            f"engine's limits are {LONGEST_BOX} and {LONGEST_ELEMENT_STEP}.",
-            *("pixels", "warpgroups_n", "images", "unroll_width"),
-        )
-    if tile.cluster > 1:
-        _check_cluster(tile)
-    shared, registers = sum(size for _, size in tile.shared_parts()), tile.sums + OTHER_REGISTERS
-    fit = occupancy(device, threads=tile.threads, registers=min(registers, 255), shared_bytes=shared)
-    wanted = f"blocks_per_sm={tile.blocks_per_sm}"
-    if registers > 255 or (fit.limits["registers"] or 0) < tile.blocks_per_sm:
-        _refuse(
-            f"With {wanted}, {tile.threads} threads cannot each hold {tile.sums} sums and about "
-            f"{OTHER_REGISTERS} more registers: an SM has {device.registers_per_sm:,}.",
-            *("blocks_per_sm", "pixels", "warpgroup_filters", "warpgroups_n"),
-        )
-    if 0 < fit.blocks_per_sm < tile.blocks_per_sm:
-        _refuse(
-            f"{wanted} is more than the {fit.blocks_per_sm} that fit, with {tile.threads} threads and "
-            f"{shared:,} of an SM's {device.shared_per_sm:,} bytes of shared memory each.",
-            *("blocks_per_sm", "stages", "block_k"),
-        )
-
-
-def _check_cluster(tile: HopperTile) -> None:
-    size = tile.cluster
-    if tile.problem.groups > 1:
-        _refuse("With groups, different filters read different channels, so cluster must be 1.", "cluster")
-    if tile.filter_tiles % size:
-        _refuse(f"cluster={size} must divide the {tile.filter_tiles} tiles of filters.", "cluster")
-    if tile.chunks % size or tile.box_bytes % (size * ALIGNMENT):
-        _refuse(
-            f"cluster={size} must cut a step's {tile.chunks} packs of channels ({tile.box_bytes:,} bytes) "
-            f"into equal shares of whole {ALIGNMENT}-byte lines.",
-            *("cluster", "block_k"),
-        )
-
-
-def _refuse(message: str, *knobs: str) -> NoReturn:
-    raise IllegalConfigError(message, knobs)
