@@ -99,7 +99,7 @@ def known_ceilings(device: Device) -> tuple[Device, str]:
         return stored, f"measured{rest}"
     if recorded := recorded_ceilings(device):
         return recorded, f"recorded{rest}"
-    return device, "the data sheet's, dense"
+    return device, "the catalog's, dense"
 
 
 def _ceilings_key(gpu: Device) -> str:

@@ -71,7 +71,7 @@ def budget_figure(
         xaxis=theme.axis(
             f"workspace per call, {byte_unit}; the shaded part is over the budget", range=[-right / 60, right]
         ),
-        yaxis=theme.axis(f"time, {time_unit}", type="log", dtick="D2"),
+        yaxis=theme.log_axis(f"time, {time_unit}"),
         shapes=[over | {"fillcolor": theme.LIMIT, "opacity": 0.1, "line": {"width": 0}}],
     )
     return {"data": data, "layout": layout}

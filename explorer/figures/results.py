@@ -97,7 +97,7 @@ def frontier_figure(results: Results, *, height: int = 280) -> theme.Figure:
     line["line"] = theme.line(theme.CURRENT, front[0].source or "predicted") | {"shape": "hv"}
     axes: dict[str, Any] = {
         "xaxis": theme.axis(f"workspace and packed weights, {byte_unit}", rangemode="tozero"),
-        "yaxis": theme.axis(time_unit, type="log", dtick="D2"),
+        "yaxis": theme.log_axis(time_unit),
     }
     return {
         "data": [line, *_points(results, rows, x, y)],

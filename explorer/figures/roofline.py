@@ -47,17 +47,13 @@ def roofline_figure(report: Report, ceilings: Device, origin: str, *, height: in
     layout = theme.layout(
         title + ". The cache is warm, so DRAM sets no bound" * is_warm,
         height=height,
-        xaxis=theme.axis(
+        xaxis=theme.log_axis(
             f"{unit} per byte that must move",
-            type="log",
             range=[math.log10(left), math.log10(right)],
-            dtick="D2",
         ),
-        yaxis=theme.axis(
+        yaxis=theme.log_axis(
             f"T{unit}/s",
-            type="log",
             range=[math.log10(lowest / 1e12), math.log10(2 * peak / 1e12)],
-            dtick="D2",
         ),
     )
     return {

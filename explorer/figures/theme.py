@@ -63,7 +63,14 @@ FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
     plain = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True}
-    return {**plain, "title": {"text": title, "standoff": 6, "font": {"color": MUTED}}, **settings}
+    return {**plain, "title": {"text": title, "standoff": 6, "font": {"color": MUTED, "size": 11}}, **settings}
+
+
+def log_axis(title: str, **settings: Any) -> dict[str, Any]:
+    """Plotly would label 200 as a small 2."""
+    ticks = [digit * 10.0**power for power in range(-4, 9) for digit in (1, 3)]
+    labels = [f"{tick:,.0f}" if tick >= 1 else f"{tick:g}" for tick in ticks]
+    return axis(title, type="log", tickvals=ticks, ticktext=labels, **settings)
 
 
 def layout(title: str = "", *, height: int = 300, **settings: Any) -> dict[str, Any]:

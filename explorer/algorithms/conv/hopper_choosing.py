@@ -17,7 +17,8 @@ from explorer.units import ceil_div, round_up
 Given = tuple[tuple[str, Any], ...]
 WARPGROUPS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2), (1, 2, 2))  # along m, along n, and slabs of each
 DEEPEST = 8
-W = [0.25, 0.01, 0.03, 1000.0, 0.01, 40.0, 300.0]
+# In clocks of one SM.
+PER_COLUMN, PER_BYTE, PER_BOX_ROW, PER_OUTPUT, PER_TRIP, PER_ROUND = 0.6, 0.0075, 1.5, 0.08, 1200, 260
 
 
 @lru_cache(maxsize=4096)
@@ -85,42 +86,22 @@ def _deepened(tile: HopperTile, device: Device) -> HopperTile:
     return replace(tile, stages=max(2, min(DEEPEST, stages)))
 
 
-def features(tile, device):
+def clocks(tile: HopperTile, device: Device) -> float:
+    """A rough time, only for ranking. Multiplying, copying, finishing and waiting overlap."""
     columns, blocks, _ = tile.grid(device)
-    together = ceil_div(columns * blocks, device.sms)
-    rounds, steps = ceil_div(tile.position_tiles, blocks), tile.steps_run
-    tiles = together * rounds
+    together, rounds = ceil_div(columns * blocks, device.sms), ceil_div(tile.position_tiles, blocks)
+    steps = together * rounds * tile.steps_run
     products = tile.warpgroups_m * tile.warpgroups_n * tile.slabs * tile.taps * tile.block_k // 32
-    multiplying = tiles * steps * products * max(tile.wgmma_n / 2, (SLAB + tile.wgmma_n) / 4)
-    loaded = (
-        tiles * steps * tile.stage_bytes
-        + together * tile.resident_filter * tile.steps * tile.filter_step_bytes
+    loaded = steps * tile.stage_bytes + together * tile.resident_filter * tile.steps * tile.filter_step_bytes
+    sides = (
+        steps * products * PER_COLUMN * max(tile.wgmma_n, (SLAB + tile.wgmma_n) / 2),  # narrow ones wait for reads
+        PER_BYTE * loaded + PER_BOX_ROW * steps * tile.phases * tile.columns * tile.chunks,
+        PER_OUTPUT * together * rounds * tile.block_m * tile.block_width * tile.images,
+        PER_TRIP * steps / together / (tile.stages - 1),
+        tile.problem.minimum_bytes / device.bytes_per_second * device.clock_hz,
     )
-    outputs = tile.block_m * tile.block_width * tile.images
-    rows = tiles * steps * tile.phases * tile.columns * tile.chunks
-    return (
-        multiplying,
-        loaded,
-        tiles * outputs,
-        outputs * (rounds if together == 1 else 1),
-        rounds * steps / (tile.stages - 1),
-        rows,
-        rounds * steps,
-        rounds,
-        tile.stage_bytes * together,
-    )
-
-
-def clocks(tile: HopperTile, device: Device, w=None) -> float:
-    m, loaded, out, bare, trips, rows, steps, rounds, first = features(tile, device)
-    a = w or [0.025, 0.03, 0.04, 1000.0, 2.0, 100.0, 300.0, 0.02]
-    return (
-        (m**3 + (a[0] * loaded + a[4] * rows) ** 3 + (a[1] * out) ** 3 + (a[3] * trips + a[5] * steps) ** 3)
-        ** (1 / 3)
-        + a[2] * bare
-        + a[6] * rounds
-        + a[7] * first
-    )
+    starting = PER_ROUND * rounds + 2 * PER_BYTE * together * tile.stage_bytes
+    return starting + sum(side**3 for side in sides) ** (1 / 3)
 
 
 def search_space(problem: Conv, device: Device) -> Space:

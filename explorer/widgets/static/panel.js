@@ -112,8 +112,9 @@ function tabStrip(link) {
 function render({ model, el }) {
   ensurePlotly(model);
   let view;
-  // Lab would otherwise take the arrow keys for moving between cells.
-  const root = element("div", { class: "te-dashboard", tabindex: -1, "data-lm-suppress-shortcuts": "true" });
+  // Lab would otherwise take the arrow keys, and letters, as commands of its own. Older ones heed the attribute.
+  const onkeydown = (event) => event.ctrlKey || event.metaKey || event.stopPropagation();
+  const root = element("div", { class: "te-dashboard", tabindex: -1, "data-lm-suppress-shortcuts": "true", onkeydown });
   const link = new Link(model, root, () => draw());
   const offer = ({ label, reason, id }) => button(label, reason, () => link.send({ kind: "offer", value: id }));
   const sentence = ({ text, kind }) => element("p", { class: `te-${kind}` }, text);
