@@ -3,7 +3,8 @@
     python benchmarks/counters.py [REPORT.csv]
 
 The shapes have no ragged edge, so every warp behaves like the first, which is the one that is drawn. An
-access agrees if some instruction of its kind and width has its count, on average over all warps.
+access agrees if some instruction of its kind and width has its count, on average over all warps. For a
+write by cp.async the picture claims only a lower bound.
 The counters are kept in REPORT.csv, and read from it if it exists.
 """
 
@@ -104,9 +105,10 @@ def main(path: Path) -> int:
         for access in report.config.accesses(problem, report.device):
             unit, count = ("passes", wavefronts) if access.buffer == SHARED else ("sectors", sectors)
             drawn, seen = count(access.addresses, access.access_bytes), counted(instructions, access)
-            disagreements += drawn not in seen
+            agrees = drawn in seen or (access.is_async and drawn <= max(seen, default=0))
+            disagreements += not agrees
             print(
-                f"  {'agrees ' if drawn in seen else 'DIFFERS'} {access.name}: {drawn} {unit} drawn, {seen} counted"
+                f"  {'agrees ' if agrees else 'DIFFERS'} {access.name}: {drawn} {unit} drawn, {seen} counted"
             )
     return 1 if disagreements else 0
 

@@ -8,7 +8,7 @@ from explorer.algorithms.registry import algorithm_named, algorithms_for, defaul
 from explorer.analysis import model
 from explorer.analysis.predict import with_prediction, with_real_times
 from explorer.analysis.recordings import recorded_devices, recorded_run, recorded_timing
-from explorer.analysis.resources import resources_of, why_no_compiler
+from explorer.analysis.resources import estimated_without_cuda, resources_of, why_no_compiler
 from explorer.core.config import Config
 from explorer.core.plan import Stage
 from explorer.core.planning import make_plan
@@ -87,8 +87,28 @@ def is_runnable(report: Report) -> bool:
 def predict(outlined: Report, *, may_compile: bool = True) -> Report:
     """An outline with resources, occupancy and the model's time. Without compiling, it is instant."""
     if not is_runnable(outlined):
-        return outlined
+        return (
+            outlined if not outlined.device or outlined.device.capability else _with_register_step(outlined)
+        )
     return with_prediction(with_resources(outlined, may_compile=may_compile))
+
+
+def _with_register_step(outlined: Report) -> Report:
+    """A GPU with no CUDA has no compiler here and no times, but its registers can be estimated."""
+    assert outlined.plan and outlined.device
+    stages = []
+    for stage in outlined.plan.stages:
+        resources = estimated_without_cuda(stage, outlined.device)
+        fit = occupancy(outlined.device, threads=stage.threads, registers=resources.registers)
+        stages.append(
+            StageReport(stage=stage, resources=resources, occupancy=replace(fit, source="predicted"))
+        )
+    assumed = f"These limits of {outlined.device.name} are assumed: {', '.join(outlined.device.assumed)}."
+    missing = {
+        "timing": outlined.missing["timing"],
+        **({"limits": assumed} if outlined.device.assumed else {}),
+    }
+    return replace(outlined, stages=tuple(stages), missing=missing)
 
 
 def with_resources(outlined: Report, *, may_compile: bool = True) -> Report:

@@ -7,11 +7,12 @@ from explorer.core.plan import Stage
 from explorer.core.report import Resources
 from explorer.files.recordings import KernelReport
 from explorer.hardware.device import Device
+from explorer.hardware.occupancy import MOST_REGISTERS, allocation
 from explorer.runtime import compiler, nvrtc
 from explorer.units import ceil_div, round_up
 
-MOST_REGISTERS = 255
 REGISTER_STEP = 8
+ADDRESS_REGISTERS = 8
 
 
 def resources_of(stage: Stage, device: Device, *, may_compile: bool = True) -> Resources | None:
@@ -65,3 +66,10 @@ def estimated(stage: Stage, device: Device) -> Resources:
         spill_bytes=WORD_BYTES * max(0, stage.live_registers - limit),
         source="predicted",
     )
+
+
+def estimated_without_cuda(stage: Stage, device: Device) -> Resources:
+    """The values that a thread must hold, and a few addresses."""
+    wanted, limit = stage.live_registers + ADDRESS_REGISTERS, allocation(device).most_registers
+    spilled = WORD_BYTES * max(0, wanted - limit)
+    return Resources(registers=min(wanted, limit), shared_bytes=0, spill_bytes=spilled, source="predicted")

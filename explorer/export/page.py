@@ -13,7 +13,6 @@ from explorer.analysis.peers import known_ceilings
 from explorer.analysis.recordings import recorded_peers
 from explorer.analysis.results import Results, speed
 from explorer.core.report import Report
-from explorer.errors import ExplorerError
 from explorer.figures import network, results, theme
 from explorer.figures.memory_map import memory_map_figure
 from explorer.figures.occupancy import occupancy_figure
@@ -22,7 +21,8 @@ from explorer.figures.throughput import Trial, throughput_figure
 from explorer.figures.tiles import tiles_figure
 from explorer.figures.waves import waves_figure
 from explorer.figures.workspace import workspace_figure
-from explorer.files.reading import PathLike, as_path
+from explorer.files.reading import PathLike
+from explorer.files.spreadsheet import write_text
 from explorer.units import format_time
 
 Part = str | list[theme.Figure]  # HTML, or figures side by side
@@ -38,12 +38,7 @@ _DRAW = (
 
 
 def export_page(subject: Report | Results | NetworkReport, path: PathLike) -> Path:
-    file = as_path(path)
-    try:
-        file.write_text(page_text(subject), encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise ExplorerError(f"{file} cannot be written: {error.strerror}.") from None
-    return file
+    return write_text(path, page_text(subject))
 
 
 def page_text(subject: Report | Results | NetworkReport) -> str:

@@ -49,7 +49,8 @@ def _grid(access: Access, served: Sequence[Phase], x: tuple[float, float]) -> Ce
     verdict = f"{worst}-way conflict" if worst > 1 else "no conflict"
     title = (
         f"<b>{theme.text(access.name)}: {verdict}</b><br>{access.access_bytes} bytes a lane; "
-        f"{len(served)} phase{'s' * (len(served) > 1)}, {passes} pass{'es' * (passes > 1)} (exact)"
+        f"{len(served)} phase{'s' * (len(served) > 1)}, {'at least ' * access.is_async}"
+        f"{passes} pass{'es' * (passes > 1)} (exact)"
     )
     ticks = {"showticklabels": True, "tickvals": [0, 8, 16, 24, 31]}
     return CellGrid(title, rows, x=x, x_axis=theme.axis("bank", **ticks), y_axis=theme.axis("lane", **ticks))

@@ -35,7 +35,13 @@ def cells_figure(
     for number, grid in enumerate(grids, 1):
         suffix = theme.axis_suffix(number)
         data.append(_heat_map(grid.rows) | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"})
-        bare = {"ticks": "", "showgrid": False, "showticklabels": False, "fixedrange": True, "constrain": "domain"}
+        bare = {
+            "ticks": "",
+            "showgrid": False,
+            "showticklabels": False,
+            "fixedrange": True,
+            "constrain": "domain",
+        }
         x_axis = {"domain": grid.x, "anchor": f"y{suffix}", "constraintoward": "left"}
         y_axis = {"domain": grid.y, "anchor": f"x{suffix}", "autorange": "reversed", "constraintoward": "top"}
         y_axis |= {"scaleanchor": f"x{suffix}"} if grid.is_square else {}

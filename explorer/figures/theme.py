@@ -63,7 +63,11 @@ FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
     plain = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True}
-    return {**plain, "title": {"text": title, "standoff": 6, "font": {"color": MUTED, "size": 11}}, **settings}
+    return {
+        **plain,
+        "title": {"text": title, "standoff": 6, "font": {"color": MUTED, "size": 11}},
+        **settings,
+    }
 
 
 def log_axis(title: str, **settings: Any) -> dict[str, Any]:

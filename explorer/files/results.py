@@ -17,6 +17,12 @@ FORMAT, VERSION = "tile-explorer results", 1
 _FIELDS = tuple((field.name, field.default) for field in fields(Row))
 _SOURCES = ("measured", "recorded", "predicted")
 _NUMBERS = ("throughput", "predicted", "occupancy", "registers", "workspace_bytes", "persistent_bytes")
+_KINDS: dict[str, Any] = {
+    **dict.fromkeys(("status", "gpu", "bottleneck"), str),
+    **dict.fromkeys(("error", "source", "plan"), str | None),
+    **dict.fromkeys(("config", "metrics"), dict | None),
+    **dict.fromkeys(("registers", "spill_bytes", "shared_bytes"), int | None),
+}
 _PLAIN = (int, float, str, bool, type(None))
 
 
@@ -42,6 +48,7 @@ def parse_results(text: str, path: PathLike) -> ResultTable:
                 rows[row.gpu, *row.parameters.items()] = row
         except (TypeError, ValueError, AttributeError) as error:
             raise ExplorerError(f"Line {number:,} of {path} is not a row of results: {error}.") from None
+    _check_metadata(metadata, path)
     return ResultTable(metadata, list(rows.values()))
 
 
@@ -103,12 +110,26 @@ def as_tuples(value: Any) -> Any:
     return tuple(map(as_tuples, value)) if isinstance(value, list | tuple) else value
 
 
+def _check_metadata(metadata: dict[str, Any], path: PathLike) -> None:
+    for name, kind in (("space", list), ("gpus", dict)):
+        value = metadata.get(name, {})
+        if not isinstance(value, dict) or not all(isinstance(each, kind) for each in value.values()):
+            raise ExplorerError(f"The header of {path} is damaged: {name!r} is {value!r:.60}.")
+    if not isinstance(metadata.get("unit", ""), str) or '{"' in json.dumps(
+        list(metadata.get("space", {}).values())
+    ):
+        raise ExplorerError(f"The header of {path} is damaged: its unit or its space is not plain data.")
+
+
 def _line(row: Row) -> str:
     return json_line({name: getattr(row, name) for name, default in _FIELDS if getattr(row, name) != default})
 
 
 def _row(entry: dict[str, Any]) -> Row:
     row = Row(**entry)
+    for name, kinds in _KINDS.items():
+        if not isinstance(getattr(row, name), kinds):
+            raise ValueError(f"its {name} is {getattr(row, name)!r:.40}")
     for name, value in row.parameters.items():
         if type(value) not in _PLAIN:
             row.parameters[name] = as_tuples(value)

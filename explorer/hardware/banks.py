@@ -31,13 +31,28 @@ class Phase:
 
 
 def phases(addresses: Addresses, access_bytes: int = 4) -> tuple[Phase, ...]:
-    """A pass moves 128 bytes, so 8-byte accesses go by half-warps and 16-byte ones by quarter-warps."""
+    """A pass moves 128 bytes, so 8-byte accesses go by half-warps and 16-byte ones by quarter-warps.
+
+    Where neighbouring lanes read the same address in pairs, a pass serves twice as many.
+    """
     active, access_bytes = _active_lanes(addresses, access_bytes)
     words_per_lane = max(1, access_bytes // WORD_BYTES)
     lanes_per_phase = LANES // words_per_lane
     for lane, address in active.items():
         if address % access_bytes:
             checks.refuse(f"addresses[{lane}]", address, f"a multiple of access_bytes={access_bytes}")
+    if words_per_lane > 1 and any(_is_paired(active, distance) for distance in (1, 2)):
+        merged = _served(active, words_per_lane, 2 * lanes_per_phase)
+        if all(phase.ways == 1 for phase in merged):
+            return merged
+    return _served(active, words_per_lane, lanes_per_phase)
+
+
+def _is_paired(active: dict[int, int], distance: int) -> bool:
+    return all(active.get(lane ^ distance, address) == address for lane, address in active.items())
+
+
+def _served(active: dict[int, int], words_per_lane: int, lanes_per_phase: int) -> tuple[Phase, ...]:
     found = []
     for first in range(0, LANES, lanes_per_phase):
         lanes = tuple(lane for lane in range(first, first + lanes_per_phase) if lane in active)

@@ -7,13 +7,12 @@ from typing import Any
 from explorer import checks
 from explorer.algorithms.presets import PRESETS
 from explorer.algorithms.registry import algorithms_for
-from explorer.analysis.analyze import config_or_default
+from explorer.analysis.analyze import config_or_default, device_or_default
 from explorer.analysis.measure import checked_cache
 from explorer.core.config import Config
 from explorer.core.preset import Chooser, Preset
 from explorer.core.report import Report
 from explorer.errors import ExplorerError, UnsupportedProblemError
-from explorer.hardware.catalog import find_device
 from explorer.hardware.device import Device
 from explorer.widgets.request import Request
 
@@ -33,7 +32,7 @@ def opening_request(problem: Any, config: Any, device: Any, home: Device) -> Req
         config, device = problem.config if config is None else config, device or problem.device
         problem = problem.problem
     algorithms = algorithms_for(problem)
-    device = home if device is None else find_device(device)
+    device = home if device is None else device_or_default(device)
     if isinstance(config, Chooser):
         return Request(problem, algorithms[0](), device, example=example).with_config(config)
     try:
@@ -66,7 +65,7 @@ def with_settings(request: Request, values: Mapping[str, Any]) -> Request:
     if "cache" in own:
         request = replace(request, cache=checked_cache(own["cache"]))
     if "device" in own:
-        request = request.with_device(find_device(own["device"]))
+        request = request.with_device(device_or_default(own["device"]))
     if "algorithm" in own:
         request = request.with_config(_algorithm(request, own["algorithm"])())
     of_config = request.config.as_dict()

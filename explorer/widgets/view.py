@@ -5,6 +5,7 @@ from typing import Any
 from explorer.algorithms.presets import PRESETS
 from explorer.algorithms.registry import algorithms_for
 from explorer.analysis.explain import what_changed, what_limits
+from explorer.analysis.recordings import recorded_devices
 from explorer.core.report import Report
 from explorer.figures import cards, theme
 from explorer.figures.occupancy import occupancy_figure
@@ -45,7 +46,7 @@ def view_of(state: State) -> dict[str, Any]:
 def device_menu(request: Request) -> dict[str, Device]:
     """By label: this machine's GPU, the catalog, and the chosen one if it is neither."""
     menu = {f"{gpu.name} (this GPU)": gpu} if (gpu := driver.attached_gpu()) else {}
-    menu |= DEVICES
+    menu |= DEVICES | {name: each for name, each in recorded_devices().items() if name not in DEVICES}
     if request.device not in menu.values():
         menu[request.device.name + " (yours)" * (request.device.name in menu)] = request.device
     return menu

@@ -38,10 +38,8 @@ def is_traced(access, touches):
     lanes_at = defaultdict(set)
     for touch in touches:
         is_alike = (touch.buffer, touch.is_write) == (access.buffer, access.is_write)
-        if is_alike and (touch.offset, touch.access_bytes) == (
-            access.addresses[touch.lane],
-            access.access_bytes,
-        ):
+        is_within = touch.access_bytes <= access.access_bytes  # the GPU's compiler may join neighbours
+        if is_alike and is_within and touch.offset == access.addresses[touch.lane]:
             lanes_at[touch.site, touch.epoch].add(touch.lane)
     return {lane for lane, address in enumerate(access.addresses) if address is not None} in lanes_at.values()
 

@@ -56,3 +56,8 @@ def test_sectors(addresses, access_bytes, count):
 def test_bad_input(addresses, access_bytes, words):
     with pytest.raises(ExplorerError, match=words):
         bank_conflicts(addresses, access_bytes)
+
+
+def test_lanes_that_read_in_pairs_share_a_pass():
+    assert wavefronts([16 * (lane // 2) for lane in range(32)], 16) == 2
+    assert wavefronts([16 * (lane % 8) for lane in range(32)], 16) == 4

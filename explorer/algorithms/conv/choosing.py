@@ -23,8 +23,7 @@ Values = dict[str, Any]
 SCHEDULERS = 4
 MOST_SUMS = 128  # with more, a thread has too few registers left for its operands
 # In clocks of one SM.
-PER_INSTRUCTION, PER_WAVEFRONT, PER_COPY, PER_BYTE, PER_OUTPUT = 0.25, 0.3, 3.0, 0.01, 0.08
-PER_STEP, PER_ROUND = 200.0, 2500.0
+PER_COPY, PER_WAVEFRONT, PER_BYTE, PER_OUTPUT, PER_STEP, PER_ROUND = 1.5, 0.3, 0.002, 0.14, 220, 2100
 
 
 @lru_cache(maxsize=4096)
@@ -37,39 +36,29 @@ def cheapest(config: Direct, problem: Conv, device: Device) -> Direct:
     return next((each for each in ranked if is_legal(problem, each, device)), ranked[0])
 
 
-def features(config, problem, device):
+def clocks(config: DirectConv, problem: Conv, device: Device) -> float:
+    """A rough time, only for ranking. It is infinite for a tile of which no block would fit."""
     tile = config.block_tile(problem, device)
     step, warps = config.warp_step(tile), ceil_div(tile.threads, LANES)
     outputs = tile.block_m * tile.block_n * tile.block_width
-    registers = min(MOST_REGISTERS, 64 + 1.4 * outputs / tile.threads + tile.copies_per_thread)
+    registers = min(MOST_REGISTERS, round(64 + 1.4 * outputs / tile.threads + tile.copies_per_thread))
     shared = sum(size for _, size in tile.shared_parts())
-    fit = occupancy(
-        device, threads=tile.threads, registers=round(registers), shared_bytes=shared
-    ).blocks_per_sm
+    if not (
+        at_once := occupancy(
+            device, threads=tile.threads, registers=registers, shared_bytes=shared
+        ).blocks_per_sm
+    ):
+        return math.inf
     blocks, steps = ceil_div(math.prod(tile.grid(problem)), device.sms), tile.steps(problem)
-    rounds = ceil_div(blocks, max(1, fit))
-    turns = ceil_div(blocks * warps, SCHEDULERS) * SCHEDULERS / warps
-    peak = (device.peak(step.pipe) or 1e12) / device.sms / device.clock_hz
+    rounds, warp_places = ceil_div(blocks, at_once), round_up(blocks * warps, SCHEDULERS)
+    per_clock = (device.peak(step.pipe) or device.peak("fp32") or 1) / device.sms / device.clock_hz
+    multiplying = 2 * outputs / warps * tile.block_k * tile.taps / per_clock
     return (
-        [
-            turns * steps * 2 * outputs * tile.block_k * tile.taps / peak,
-            turns * steps * warps * step.instructions,
-            blocks * steps * warps * step.wavefronts,
-            turns * steps * warps * tile.copies_per_thread,
-            blocks * steps * tile.stage_bytes,
-            blocks * outputs,
-            rounds * steps,
-            rounds,
-        ],
-        fit,
-        registers,
+        steps * warp_places * (multiplying + PER_COPY * tile.copies_per_thread)
+        + steps * blocks * (PER_WAVEFRONT * warps * step.wavefronts + PER_BYTE * tile.stage_bytes)
+        + PER_OUTPUT * blocks * outputs
+        + rounds * (PER_STEP * steps + PER_ROUND)
     )
-
-
-def clocks(config: DirectConv, problem: Conv, device: Device) -> float:
-    f, fit, registers = features(config, problem, device)
-    w = (1, PER_INSTRUCTION, PER_WAVEFRONT, PER_COPY, PER_BYTE, PER_OUTPUT, PER_STEP, PER_ROUND)
-    return sum(a * b for a, b in zip(f, w)) * (1 if fit else 1e6)
 
 
 def depths(problem: Conv, offered: Sequence[int]) -> tuple[int, ...]:

@@ -94,7 +94,10 @@ def clocks(tile: HopperTile, device: Device) -> float:
     products = tile.warpgroups_m * tile.warpgroups_n * tile.slabs * tile.taps * tile.block_k // 32
     loaded = steps * tile.stage_bytes + together * tile.resident_filter * tile.steps * tile.filter_step_bytes
     sides = (
-        steps * products * PER_COLUMN * max(tile.wgmma_n, (SLAB + tile.wgmma_n) / 2),  # narrow ones wait for reads
+        steps
+        * products
+        * PER_COLUMN
+        * max(tile.wgmma_n, (SLAB + tile.wgmma_n) / 2),  # narrow ones wait for reads
         PER_BYTE * loaded + PER_BOX_ROW * steps * tile.phases * tile.columns * tile.chunks,
         PER_OUTPUT * together * rounds * tile.block_m * tile.block_width * tile.images,
         PER_TRIP * steps / together / (tile.stages - 1),

@@ -141,7 +141,9 @@ class BlockTile:
     ) -> tuple[TileAxis, TileAxis]:
         """`warp` and `thread` are (filters, strips)."""
         extent = problem.batch
-        name = "images" + (f", each {self.block_width} pixels wide" if self.block_width > 1 else ", at one pixel")
+        name = "images" + (
+            f", each {self.block_width} pixels wide" if self.block_width > 1 else ", at one pixel"
+        )
         if not self.batch_innermost:
             name = "pixels of all images" if self.block_width == 1 else f"strips of {self.block_width} pixels"
             extent *= self.strips_per_image(problem)

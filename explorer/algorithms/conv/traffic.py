@@ -74,7 +74,7 @@ def tile_write(tile: BlockTile) -> Access:
         return tile.offset(tile.input_rows, column * tile.block_n + row, byte)
 
     addresses = _copy(tile, tile.columns(), tile.block_n, tile.input_copy_bytes, 0, address)
-    return Access("write of the input tile", SHARED, addresses, tile.input_copy_bytes, is_write=True)
+    return Access("write of the input tile", SHARED, addresses, tile.input_copy_bytes, True, tile.async_copy)
 
 
 def output_store(around: Surroundings, tile: BlockTile, step: WarpStep) -> Access:

@@ -1,5 +1,6 @@
 """The launch of kernels/elementwise_tiled.cu."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -134,7 +135,9 @@ class TiledLaunch:
     def _shared_accesses(self) -> list[Access]:
         def access(name: str, is_write: bool) -> Access:
             words = [column * self.pitch + row for row, column in self._first_cells(down_columns=is_write)]
-            return Access(name, SHARED, tuple(WORD * word for word in words), WORD, is_write)
+            # The compiler joins a lane's stores down a column, as far as the pitch keeps them aligned.
+            size = WORD * (math.gcd(self.pitch, self.vector, 4) if is_write else 1)
+            return Access(name, SHARED, tuple(WORD * word for word in words), size, is_write)
 
         return [access("store the tile by columns", True), access("load the tile by rows", False)]
 

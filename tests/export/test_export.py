@@ -1,0 +1,50 @@
+import io
+import zipfile
+
+import pytest
+
+import explorer as ex
+from explorer.algorithms.conv.layers import layer
+from explorer.export.archive import export_archive
+from tests.algorithms.user.transpose import transpose
+from tests.export.stand_in import StandIn
+
+CONV = layer(8, 20, 3, 24, 3).changed(layout="NHWC")
+
+
+@pytest.mark.parametrize(
+    ("problem", "config"),
+    [
+        (CONV, ex.Imma()),
+        (CONV.changed(dtype="float32", batch=1), ex.Im2col()),
+        (ex.Gemm(m=9, n=12, k=8), ex.ReshapedGemm(staged=False, image=True)),
+        (ex.Elementwise("add", [(9, 40), ((9, 40), "transposed")]), ex.StagedElementwise(strategy="staged")),
+        (transpose(), None),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_exported_script_runs_its_own_sources_and_checks_them(
+    problem, config, tmp_path, monkeypatch, capsys
+):
+    report = ex.analyze(problem, config, "H100")
+    report.export(tmp_path)
+    assert "import explorer" not in (tmp_path / "run.py").read_text()
+    StandIn(report.plan, tmp_path).run(monkeypatch)
+    assert "is right" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="WRONG"):
+        StandIn(report.plan, tmp_path, emulates=False).run(monkeypatch)
+
+
+def test_an_export_never_replaces_someone_elses_file(tmp_path):
+    (tmp_path / "run.py").write_text("mine")
+    with pytest.raises(ex.ExplorerError, match="not from an export"):
+        ex.analyze(CONV, device="T4").export(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_download_holds_source_and_page_or_just_the_page():
+    def names(report):
+        return set(zipfile.ZipFile(io.BytesIO(export_archive(report)[1])).namelist())
+
+    assert {"conv_wgmma.cu", "run.py", "report.html"} <= names(ex.analyze(CONV, ex.Wgmma(), "H100"))
+    assert names(ex.analyze(ex.Gemm(m=8, n=8, k=8), device="Mali-G76")) == {"report.html"}

@@ -1,0 +1,33 @@
+"""Small files of each form that the readers take."""
+
+import json
+
+from onnx import TensorProto, helper
+
+POINTS = [({"x": 16, "y": 1}, 2.0), ({"x": 32, "y": 1}, 0.5), ({"x": 32, "y": 2}, "CompilationFailedConfig")]
+
+
+def onnx_bytes(nodes, inputs, weights, kind=TensorProto.FLOAT):
+    """The weights have shapes and no data."""
+    fed = [helper.make_tensor_value_info(name, kind, shape) for name, shape in inputs.items()]
+    held = [TensorProto(name=name, data_type=kind, dims=shape) for name, shape in weights.items()]
+    output = helper.make_empty_tensor_value_info(nodes[-1].output[0])
+    return helper.make_model(helper.make_graph(nodes, "graph", fed, [output], held)).SerializeToString()
+
+
+def cache_text(points=POINTS, name="scale", finished=True):
+    """As Kernel Tuner writes it: one entry a line."""
+    head = {"device_name": "A100", "kernel_name": name, "tune_params_keys": list(points[0][0])}
+    lines = [
+        f'"{index}": {json.dumps({**point, "time": time})}' for index, (point, time) in enumerate(points)
+    ]
+    return json.dumps(head)[:-1] + ', "cache": {\n' + ",\n".join(lines) + ("}\n}" if finished else ",")
+
+
+def t4_text():
+    results = [
+        {"configuration": point, "invalidity": "compile" if isinstance(time, str) else "correct"}
+        | {"measurements": [{"name": "time", "value": time, "unit": "ms"}]}
+        for point, time in POINTS
+    ]
+    return json.dumps({"results": results, "schema_version": "1.0.0"})
