@@ -52,6 +52,7 @@ def test_everything_before_figures_works_without_plots_widgets_or_jupyter():
 import importlib, sys
 from unittest.mock import MagicMock
 sys.modules.update(dict.fromkeys({NOTEBOOK_PACKAGES}), cupy=MagicMock())  # only the worker imports CuPy
+sys.modules["cupy.cuda"] = MagicMock()
 for name in {names}:
     importlib.import_module("explorer." + name)
 del sys.modules["cupy"]

@@ -1,9 +1,16 @@
 """Every example that the dashboard offers. It opens on the first."""
 
+from explorer.algorithms import lesson_presets
 from explorer.algorithms.conv import presets as conv
 from explorer.algorithms.elementwise import presets as elementwise
 from explorer.algorithms.gemm import presets as gemm
 from explorer.algorithms.im2col import presets as im2col
 from explorer.core.preset import Preset
 
-PRESETS: tuple[Preset, ...] = (*conv.PRESETS, *im2col.PRESETS, *elementwise.PRESETS, *gemm.PRESETS)
+PRESETS: tuple[Preset, ...] = (
+    *conv.PRESETS,
+    *im2col.PRESETS,
+    *elementwise.PRESETS,
+    *gemm.PRESETS,
+    *lesson_presets.PRESETS,
+)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from explorer.algorithms.gemm.presets import NETWORK_PRESETS
 from explorer.algorithms.im2col.presets import BUDGET_LAYER
+from explorer.algorithms.lesson_presets import transpose_kernel
 from explorer.algorithms.presets import PRESETS
 from explorer.analysis import alternatives, peers, trials
 from explorer.analysis.analyze import is_runnable, outline
@@ -15,7 +16,7 @@ from explorer.analysis.fingerprints import kernel_fingerprint, plan_fingerprint
 from explorer.analysis.measure import measure_outline
 from explorer.analysis.recordings import vendor_key
 from explorer.analysis.search import compiled_ahead
-from explorer.analysis.space import make_grid
+from explorer.analysis.space import Grid, make_grid
 from explorer.analysis.suggest import problem_neighbours
 from explorer.core.config import Config
 from explorer.core.conv import LAYOUT_NAMES, Conv
@@ -36,6 +37,10 @@ Advance = Callable[[], object]
 def preset_outlines(device: Device, *, small: bool = False) -> list[Report]:
     """Every preset with its neighbours; unless `small`, every value of each knob, and the first one's sweep."""
     pairs = [pair for preset in PRESETS for pair in _around(preset, device, small)]
+    if not small:
+        kernel = transpose_kernel()
+        grid = make_grid(kernel, kernel.config(), device)
+        pairs += map(grid.at, grid.points())
     found: dict[str, Report] = {}
     for problem, config in pairs:
         with suppress(ExplorerError):
@@ -136,7 +141,7 @@ def _around(preset: Preset, device: Device, small: bool) -> Iterator[tuple[Probl
         for layout in (None, *LAYOUT_NAMES):
             yield from _pairs(alternatives.automatic_outlines(problem.changed(layout=layout), device))
     yield from ((other, config) for _, other in problem_neighbours(problem) if not is_brief)
-    yield from ((other, config) for other in preset.variations)
+    yield from map(Grid(problem, config, {}).at, preset.variations)
 
 
 def _pairs(reports: Iterable[Report]) -> Iterator[tuple[Problem, Config]]:

@@ -18,7 +18,7 @@ from explorer.errors import ExplorerError
 from explorer.hardware.device import Device
 
 FIT, HELD_OUT = "fit", "held-out"
-_MOST_DRAWS = 60_000
+_PATIENCE = 1500  # draws that find nothing new, after which a small space counts as used up
 
 # Each list is dealt out in turn: the first shape is fitted, the second held out, and so on.
 _LAYERS = [
@@ -94,15 +94,16 @@ def trials(device: Device, part: str, count: int) -> Iterator[Report]:
                 yield from islice(_drawn(problem, algorithm, every, device), count)
                 if part == FIT:
                     good = algorithm.search_space(problem, device)
-                    yield from islice(_drawn(problem, algorithm, good, device, 10 * count), count // 2)
+                    yield from islice(_drawn(problem, algorithm, good, device, count), count // 2)
 
 
 def _drawn(
-    problem: Problem, algorithm: type[Config], space: Space, device: Device, draws: int = _MOST_DRAWS
+    problem: Problem, algorithm: type[Config], space: Space, device: Device, patience: int = _PATIENCE
 ) -> Iterator[Report]:
     """Every shape sees the same draws, so shapes share their compiled kernels."""
-    generator, seen = random.Random(algorithm.__name__), set()
-    for _ in range(draws):
+    generator, seen, in_vain = random.Random(algorithm.__name__), set(), 0
+    while in_vain < patience:
+        in_vain += 1
         config = algorithm(**{name: generator.choice(values) for name, values in space.items()})
         with suppress(ExplorerError):
             report = outline(problem, config, device)
@@ -110,6 +111,7 @@ def _drawn(
                 predict(report, may_compile=False)  # raises if no block fits
                 if (key := plan_fingerprint(report.plan)) not in seen:
                     seen.add(key)
+                    in_vain = 0
                     yield report
 
 

@@ -26,7 +26,7 @@ def main(arguments: argparse.Namespace) -> int:
     from explorer.analysis.recordings import shipped_path
     from explorer.analysis.resources import why_no_compiler
     from explorer.files.recordings import read_recording, write_recording
-    from explorer.hardware.catalog import find_device
+    from explorer.hardware.catalog import DEVICES, find_device
     from explorer.runtime import driver
 
     parts = [checks.name("--part", part, record.PARTS) for part in arguments.part or record.PARTS]
@@ -51,9 +51,10 @@ def main(arguments: argparse.Namespace) -> int:
     if recording.metadata.get("gpu") != gpu_name(gpu):
         raise ExplorerError(f"{path} is not a recording of {gpu_name(gpu)}. Choose another --output.")
     write_recording(recording, path)  # a path that cannot be written fails now, not at the end
+    planned_for = DEVICES.get(gpu_name(gpu), gpu)  # as it will be for those who have no GPU
     try:
         for part in parts:
-            outlines = record.outlines_of(part, gpu, small=arguments.small)
+            outlines = record.outlines_of(part, planned_for, small=arguments.small)
             with tqdm(desc=part, total=len(outlines) or len(record.vendor_problems()), disable=None) as bar:
                 if part == "vendors":
                     record.record_vendors(recording, bar.update, small=arguments.small)

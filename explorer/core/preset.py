@@ -23,4 +23,4 @@ class Preset:
     problem: Problem
     config: Config | Chooser
     device: str | None = None  # None leaves the device as it is
-    variations: tuple[Problem, ...] = ()  # shapes that a lesson goes on to, and so are recorded too
+    variations: tuple[dict[str, Any], ...] = ()  # changes that a lesson goes on to, so they are recorded too

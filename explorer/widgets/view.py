@@ -54,7 +54,13 @@ def device_menu(request: Request) -> dict[str, Device]:
 
 def _menus(state: State) -> dict[str, Any]:
     request = state.request
-    examples = [{"value": each.name, "group": type(each.problem).__name__} for each in PRESETS]
+    examples = [
+        {
+            "value": each.name,
+            "group": "Lessons" if each.name.startswith("Lesson") else type(each.problem).__name__,
+        }
+        for each in PRESETS
+    ]
     preset = next((each for each in PRESETS if each.name == request.example), None)
     is_untouched = preset and preset.config in (request.chooser, request.config)
     if not is_untouched:  # so that picking the example again resets it

@@ -21,9 +21,7 @@ def test_every_spelling_of_an_operand_gives_the_same_problem():
 
 
 def test_an_array_gives_its_strides_in_elements_and_a_scalar_is_one_element():
-    problem = Elementwise(
-        "add", [np.empty((10, 9), np.int32)[::-2, 1::3], np.int32(4) * np.ones((), np.int32)]
-    )
+    problem = Elementwise("add", [np.empty((10, 9), np.int32)[::-2, 1::3], np.ones((), np.int32)])
     assert problem.operands == (((5, 3), (-18, 3)), ((1,), "contiguous"))
     assert problem.dtype == "int32"
 

@@ -121,7 +121,7 @@ class StagedElementwise(Config):
         # With rows that are not aligned, wide vectors would only spread each warp over more sectors.
         aligned = next((width for width in (16, 8) if shape[-1] * size % width == 0), 4)
         if self.threads:  # keep each thread's share of the tile legal
-            rows, columns = (min(side, 32 if self.threads == 32 else 64) for side in (rows, columns))
+            rows, columns = ({32: 32, 1024: 64}.get(self.threads, side) for side in (rows, columns))
             share = (self.tile_rows or rows) * (self.tile_columns or columns) // self.threads
             aligned = max(4, min(aligned, share * size))
         config = self.with_defaults(tile_rows=rows, tile_columns=columns, vector_bytes=aligned)

@@ -72,4 +72,6 @@ def block_for(kernel: MicroKernel, threads: int, channels: int, pixels: int) -> 
     blocks = [Block(kernel, threads // side, side) for side in sides]
     # A thread carries one line of each operand for every `threads` lines, and has registers for three.
     roomy = [b for b in blocks if round_up(b.channels, threads) + round_up(b.pixels, threads) <= 3 * threads]
-    return min(roomy, key=lambda block: (block.covered(channels, pixels), block.channels + block.pixels))
+    return min(
+        roomy or blocks, key=lambda block: (block.covered(channels, pixels), block.channels + block.pixels)
+    )

@@ -103,7 +103,7 @@ def test_a_matrix_past_2_to_the_31_is_sized_exactly_and_refused_only_where_it_is
 
 
 def test_mkls_size_is_an_input_and_is_kept_apart():
-    plan = plan_of(CLIFF_LAYER, micro_kernel="x86_f32_mkl_packa", workers=9, vendor_bytes=5000)
+    plan = plan_of(CLIFF_LAYER, micro_kernel="x86_f32_mkl_packa", workers=16, vendor_bytes=5000)
     assert [(slot.size, slot.kind) for slot in plan.workspace.slots if slot.kind != "data"] == [
         (10_000, "given")
     ]

@@ -32,7 +32,7 @@ def test_a_sweep_prunes_with_the_kernels_own_rule():
 
 
 def test_a_compile_error_points_at_the_users_line():
-    with pytest.raises(CompileError, match=r"\(7\).*__syncthread"):
+    with pytest.raises(CompileError, match=r"\(8\).*__syncthread"):
         ex.analyze(transpose(source=SOURCE.replace("__syncthreads", "__syncthread")), device="T4")
 
 

@@ -1,0 +1,62 @@
+"""The lessons' examples. Their knobs are spelled out, so that a class gets the same answers in any release."""
+
+import numpy as np
+
+from explorer.algorithms.conv.dp4a import Dp4a
+from explorer.algorithms.conv.imma import Imma
+from explorer.algorithms.conv.layers import layer
+from explorer.algorithms.gemm.config import ReshapedGemm
+from explorer.algorithms.user.kernel import Kernel
+from explorer.core.gemm import Gemm
+from explorer.core.preset import Preset
+from explorer.locations import KERNELS
+
+_LAYER = layer(64, 128, 28, 128, 3)
+_IMMA = Imma(
+    fragment="16x16x16", warp_m=4, warp_n=2, warp_k=4, warps_x=2, warps_y=2, unroll_width=False, stages=3
+)
+_DP4A = Dp4a(register_m=4, register_n=1, register_k=32, register_width=1, threads_x=16, threads_y=8, skew=4)
+_GEMM = ReshapedGemm(staged=True, variant="only_rhs", m0=8, n0=8, k0=16, v0=16, h0=16, stages=3, split_k=1)
+
+PRESETS: tuple[Preset, ...] = (
+    Preset(
+        "Lesson: a strided layer in NCHW4",
+        layer(64, 256, 56, 128, 1, 2).changed(layout="NCHW4"),
+        _IMMA,
+        variations=tuple({"layout": name, "batch": 1} for name in ("NCHW4", "CHWN4", "CHWN16")),
+    ),
+    Preset(
+        "Lesson: bank conflicts", _LAYER, _DP4A.changed(register_n=4, register_k=64, threads_x=32, skew=0)
+    ),
+    Preset(
+        "Lesson: a small register tile",
+        _LAYER,
+        _DP4A,
+        variations=tuple(
+            {"register_m": m, "register_n": n, "register_width": width}
+            for m in (4, 8, 16)
+            for n in (1, 2, 4, 8)
+            for width in (1, 2, 4)
+        ),
+    ),
+    Preset(
+        "Lesson: one full wave",
+        Gemm(m=3072, n=1408, k=1024),
+        _GEMM,
+        variations=tuple({"n": n} for n in (1280, 1281, 1284, 1409, 1412, 1536, 2048, 2816)),
+    ),
+)
+
+
+def transpose_kernel(n: int = 4096) -> Kernel:
+    """As the last lesson builds it, so that its times can be recorded."""
+    x = np.random.default_rng(0).random((n, n), dtype=np.float32)
+    return Kernel(
+        KERNELS / "example_transpose.cu",
+        knobs={"TILE": [16, 32, 64], "ROWS": [4, 8, 32], "PAD": [0, 1]},
+        arguments={"x": x, "y": np.zeros_like(x), "n": n},
+        block=lambda TILE, ROWS: (TILE, ROWS),
+        grid=lambda TILE, n: (n / TILE, n / TILE),
+        legal=lambda TILE, ROWS: ROWS <= TILE,
+        reference=lambda x: x.T,
+    )
