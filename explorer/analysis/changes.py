@@ -37,8 +37,14 @@ def workspace_changes(before: Report, after: Report) -> list[str]:
     old, new = before.workspace, after.workspace
     pairs = (
         ("The workspace", old.total_bytes, new.total_bytes, old.slots, new.slots),
-        ("Memory packed beforehand", old.persistent_bytes, new.persistent_bytes, old.persistent_slots, new.persistent_slots),
-    )  # fmt: skip
+        (
+            "Memory packed beforehand",
+            old.persistent_bytes,
+            new.persistent_bytes,
+            old.persistent_slots,
+            new.persistent_slots,
+        ),
+    )
     return [
         f"{subject} {'grew' if now > was else 'shrank'} {_from_to_bytes(was, now)}"
         f"{_slots_that_moved(facts.slot_sizes(old_slots), facts.slot_sizes(new_slots))}."
@@ -128,7 +134,10 @@ def _memory(before: Report, after: Report) -> Iterator[Finding]:
             sentence = f"The {was}-way bank conflicts are gone: a warp's lanes now fall in different banks."
         else:
             earlier = "" if was == 1 else f" instead of {was}-way"
-            sentence = f"Shared memory now has {now}-way bank conflicts{earlier}, so an access takes {number(now)} turns."
+            sentence = (
+                f"Shared memory now has {now}-way bank conflicts{earlier}, so an access takes "
+                f"{number(now)} turns."
+            )
         cost = _weight(before, after, model.SHARED, was, now)
         yield Finding(sentence, cost + math.copysign(0.1, now - was), "banks")
 
@@ -226,7 +235,10 @@ def _waves(before: Report, after: Report) -> Iterator[Finding]:
         how = f"in {count(waves.count, 'wave')} of {waves.per_wave:,} with {waves.tail:,} in the last"
     else:
         how = f"over {sms} SMs"
-    sentence = f"The grid is {grid} {how}, so the average SM is busy {percent(now)} of the time instead of {percent(was)}."
+    sentence = (
+        f"The grid is {grid} {how}, so the average SM is busy {percent(now)} of the time instead of "
+        f"{percent(was)}."
+    )
     yield Finding(sentence, math.log(was / now) * (1 - 0.8 * facts.pressure(after, model.DRAM)), "waves")
 
 
@@ -242,7 +254,10 @@ def _traffic(before: Report, after: Report, told: set[str]) -> Iterator[Finding]
         return f"{rose(was, now)} {f'{now / was:.1f}×' if now > 1.95 * was else percent(abs(now / was - 1))}"
 
     if differs(old.dram_bytes, new.dram_bytes):
-        sentence = f"DRAM traffic {rose(old.dram_bytes, new.dram_bytes)} {_from_to_bytes(old.dram_bytes, new.dram_bytes)}."
+        sentence = (
+            f"DRAM traffic {rose(old.dram_bytes, new.dram_bytes)} "
+            f"{_from_to_bytes(old.dram_bytes, new.dram_bytes)}."
+        )
         yield Finding(sentence, _weight(before, after, model.DRAM, old.dram_bytes, new.dram_bytes), "DRAM")
     if differs(old.l2_bytes, new.l2_bytes) and "sectors" not in told:
         traffic = (
@@ -279,7 +294,10 @@ def _traffic(before: Report, after: Report, told: set[str]) -> Iterator[Finding]
                 f"{number(old.steps_in_flight)}, so it waits {'more' if now > was else 'less'} for data."
             )
         else:
-            sentence = f"A tile makes {count(round(new.steps), 'trip')} to memory in a row instead of {number(round(old.steps))}."
+            sentence = (
+                f"A tile makes {count(round(new.steps), 'trip')} to memory in a row instead of "
+                f"{number(round(old.steps))}."
+            )
         yield Finding(
             sentence,
             0.02 * math.copysign(1, now - was) + 0.4 * _weight(before, after, model.LATENCY, was, now),
@@ -291,7 +309,10 @@ def _traffic(before: Report, after: Report, told: set[str]) -> Iterator[Finding]
             model.peak_of(after.plan.main_stage, after.device),
         )
         if peaks[0] and peaks[1]:
-            sentence = f"It multiplies with {new.pipe} instead of {old.pipe}, whose peak is {peaks[1] / peaks[0]:.2g}× as high."
+            sentence = (
+                f"It multiplies with {new.pipe} instead of {old.pipe}, whose peak is "
+                f"{peaks[1] / peaks[0]:.2g}× as high."
+            )
             yield Finding(
                 sentence.replace(", whose peak", ", so its peak"), math.log(peaks[0] / peaks[1]), "pipe"
             )

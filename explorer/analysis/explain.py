@@ -135,10 +135,16 @@ def _context(before: Report, after: Report) -> list[str]:
             if not 0.5 < now / was < 1.95
             else f"{percent(abs(now / was - 1))} {'more' if now > was else 'less'}"
         )
-        sentence = f"The problem has {size}{' the' if size.endswith('×') else ''} {'data' if is_bytes else 'arithmetic'}"
+        sentence = (
+            f"The problem has {size}{' the' if size.endswith('×') else ''} "
+            f"{'data' if is_bytes else 'arithmetic'}"
+        )
         old, new = before.throughput, after.throughput
         if old and new and (old.source == "predicted") == (new.source == "predicted"):
-            sentence += f", and throughput went from {format_rate(old.per_second, old.unit)} to {format_rate(new.per_second, new.unit)}"
+            sentence += (
+                f", and throughput went from {format_rate(old.per_second, old.unit)} to "
+                f"{format_rate(new.per_second, new.unit)}"
+            )
         sentences.append(f"{sentence}.")
     if gpu_name(before.device) != gpu_name(after.device):
         sentences += _other_gpu(before, after)

@@ -111,7 +111,7 @@ def skipped_groups(skipped: Iterable[Skipped]) -> list[tuple[str, str, list[str]
 
 
 def report_text(report: NetworkReport, *, every_name: bool = False) -> str:
-    rows = [(*HEADINGS, "Config")]
+    rows: list[tuple[str, ...]] = [(*HEADINGS, "Config")]
     rows += [
         (*map(_printable, cells(layer)), repr(layer.report.config) if layer.report else "")
         for layer in report.layers

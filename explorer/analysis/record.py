@@ -174,7 +174,7 @@ def _run_of(report: Report, part: str) -> Run:
         microseconds=round(report.timing.microseconds, 3),
         spread=round(report.timing.spread, 3),
         kernels=_figures(report),
-        stage_microseconds=[timing and round(timing.microseconds, 3) for timing in stages]
+        stage_microseconds=[round(timing.microseconds, 3) if timing else None for timing in stages]
         if len(stages) > 1
         else [],
         warm=report.timing.cache == "warm",

@@ -111,7 +111,7 @@ class Results(Sequence[Report]):
     @cached_property
     def best(self) -> Report | None:
         """The highest throughput; None if no row has a time. A predicted time never beats a real one."""
-        return self.best_row and self.report(self.best_row)
+        return self.report(self.best_row) if self.best_row else None
 
     def save(self, path: PathLike) -> Path:
         return write_results(ResultTable(self.metadata, self.rows), path)

@@ -187,7 +187,7 @@ def _resumed(file: Path, grid: Grid, metadata: dict[str, Any]) -> dict[Any, Row]
     def plan_now(row: Row) -> str | None:
         with suppress(ExplorerError):
             plan = outline(*grid.at(row.parameters), devices.get(row.gpu)).plan
-            return plan and plan_fingerprint(plan)
+            return plan_fingerprint(plan) if plan else None
         return None
 
     rows = {_key(row.parameters): row for row in earlier.rows}

@@ -88,7 +88,7 @@ def shapes(algorithm: str, part: str) -> list[Problem]:
 def trials(device: Device, part: str, count: int) -> Iterator[Report]:
     """`count` configs a shape from the whole legal space. The fit also gets some from the search space."""
     for algorithm in map(algorithm_named, NAMES):
-        every = {knob.name: knob.choices for knob in algorithm().knobs()}
+        every: Space = {knob.name: knob.choices for knob in algorithm().knobs()}
         for problem in shapes(algorithm.__name__, part):
             if not algorithm.refusal(problem, device):
                 yield from islice(_drawn(problem, algorithm, every, device), count)

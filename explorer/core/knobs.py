@@ -57,7 +57,7 @@ class Adjustable:
     """A frozen value with knobs, whose `repr` can be pasted back. Subclasses pass `repr=False`."""
 
     def knobs(self) -> tuple[Knob, ...]:
-        return declared_knobs(type(self))
+        return declared_knobs(type(self))  # type: ignore[arg-type]
 
     def value_of(self, name: str) -> Any:
         return getattr(self, name)

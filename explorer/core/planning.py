@@ -1,7 +1,7 @@
 """From a problem and a config to a legal Plan, or to a refusal that offers a legal config."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from explorer.core.config import Config
 from explorer.core.knobs import Knob
@@ -80,7 +80,7 @@ def _nearest_first(knob: Knob, value: object) -> list[object]:
     return [stops[index] for index in sorted(range(len(stops)), key=lambda index: abs(index - here))[1:]]
 
 
-def _stops(knob: Knob, value: object) -> tuple[list[object], int]:
+def _stops(knob: Knob, value: Any) -> tuple[list[object], int]:
     stops = list(knob.choices) if value in knob.choices else sorted([*knob.choices, value])
     return stops, stops.index(value)
 

@@ -29,7 +29,8 @@ Part = str | list[theme.Figure]  # HTML, or figures side by side
 MOST_TABLE_ROWS = 500
 _STYLE = (
     f"body{{font:14px/1.45 {theme.FONT};color:{theme.INK};max-width:1200px;margin:24px auto;padding:0 16px}}"
-    ".row{display:flex;flex-wrap:wrap;margin:16px 0}.row>div{flex:1 1 300px;min-width:0}table{border-collapse:collapse}"
+    ".row{display:flex;flex-wrap:wrap;margin:16px 0}.row>div{flex:1 1 300px;min-width:0}"
+    "table{border-collapse:collapse}"
 )
 _DRAW = (
     "figures.forEach((figure, index) => Plotly.newPlot(`figure-${index}`, figure.data, figure.layout,"

@@ -1,6 +1,7 @@
 """Memory against one knob, with the others held still, so that its cliffs show."""
 
 from explorer.analysis.analyze import outline
+from explorer.analysis.space import Grid
 from explorer.core.report import Report
 from explorer.errors import ExplorerError
 from explorer.figures import theme
@@ -19,9 +20,7 @@ def scan(report: Report, name: str) -> dict[object, Report | str]:
     found: dict[object, Report | str] = {}
     for value in values:
         try:
-            changed = owner.changed(**{name: value})
-            pair = (problem, changed) if owner is config else (changed, config)
-            found[value] = outline(*pair, report.device)  # type: ignore[arg-type]
+            found[value] = outline(*Grid(problem, config, {}).at({name: value}), report.device)
         except ExplorerError as error:
             found[value] = str(error)
     return found
@@ -57,7 +56,7 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
             bars = {"type": "bar", "x": list(range(len(sizes))), "y": [(size or 0) / scale for size in sizes]}
             data.append(on | bars | {"name": title, "marker": {"color": colour}, "hovertext": hovers})
         if illegal:
-            marks = {
+            marks: theme.Trace = {
                 "x": [index for index, _ in illegal],
                 "y": [0] * len(illegal),
                 "mode": "markers",

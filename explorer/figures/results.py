@@ -42,7 +42,9 @@ def heat_map_figure(results: Results, x: str, y: str | None = None, *, height: i
     timed |= {
         "colorbar": {"title": {"text": "% of best", "side": "right"}, "thickness": 10, "outlinewidth": 0}
     }
-    untimed = {"z": [[0 if row and not row.microseconds else None for row in line] for line in found.cells]}
+    untimed: theme.Trace = {
+        "z": [[0 if row and not row.microseconds else None for row in line] for line in found.cells]
+    }
     untimed |= {"colorscale": [[0, theme.GRID], [1, theme.GRID]], "showscale": False}
     labels = [
         {
@@ -108,7 +110,7 @@ def frontier_figure(results: Results, *, height: int = 280) -> theme.Figure:
 def importance_figure(results: Results, *, height: int = 280) -> theme.Figure:
     if not (knobs := insights.importance(results)[:10][::-1]):
         return theme.message("Nothing varies among the rows that have a time.", height=height)
-    bars = {
+    bars: theme.Trace = {
         "type": "bar",
         "orientation": "h",
         "x": [100 * each.share for each in knobs],

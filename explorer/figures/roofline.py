@@ -23,7 +23,7 @@ def roofline_figure(report: Report, ceilings: Device, origin: str, *, height: in
     left, right = min(intensity, ridge) / 30, max(intensity, ridge) * 8
     is_warm = timing.cache == "warm"
     roof = min(peak, math.inf if is_warm else intensity * bandwidth)
-    data = [
+    data: list[theme.Trace] = [
         {
             "x": [ridge / 1e4 if is_warm else ridge, right],
             "y": [peak / 1e12] * 2,

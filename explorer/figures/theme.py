@@ -13,6 +13,7 @@ from explorer.core.workspace import SlotKind
 from explorer.sources import Source
 
 Figure = dict[str, Any]
+Trace = dict[str, Any]
 
 INK = "#1f2430"  # text, and the vendor's line
 MUTED = "#667085"  # second-rank text, ceilings, and configs other than this one
@@ -61,7 +62,7 @@ SEQUENTIAL = "Viridis"
 FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 
 
-def axis(title: str = "", **settings: Any) -> dict[str, Any]:
+def axis(title: str = "", /, **settings: Any) -> dict[str, Any]:
     plain = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True}
     return {
         **plain,
@@ -77,7 +78,7 @@ def log_axis(title: str, **settings: Any) -> dict[str, Any]:
     return axis(title, type="log", tickvals=ticks, ticktext=labels, **settings)
 
 
-def layout(title: str = "", *, height: int = 300, **settings: Any) -> dict[str, Any]:
+def layout(title: str = "", /, *, height: int = 300, **settings: Any) -> dict[str, Any]:
     """`settings` are plotly's own, and replace the base's. Make axes with `axis`."""
     heading = {"text": title, "x": 0, "xref": "container", "pad": {"l": 8}, "font": {"size": 13}}
     return {

@@ -62,7 +62,7 @@ def throughput_figure(
     for (colour, source), indices in _groups(trials, report, pinned).items():
         size = {theme.CURRENT: 12, theme.PINNED: 10}.get(colour, 7)
         symbol = "diamond" if colour == theme.PINNED else "circle"
-        points = {
+        points: theme.Trace = {
             "mode": "markers",
             "x": [index + 1 for index in indices],
             "y": [rates[index] / scale for index in indices],

@@ -16,7 +16,7 @@ def terms_figure(report: Report, *, height: int = 280) -> theme.Figure:
     timing = report.timing
     if not (timing and timing.terms):
         return theme.message(report.missing.get("timing", "The model has no terms for this."), height=height)
-    rows = [(name, time, "predicted") for name, time in timing.terms]
+    rows: list[tuple[str, float, Source]] = [(name, time, "predicted") for name, time in timing.terms]
     if timing.is_real and timing.predicted:
         rows.insert(0, ("all, by the model", timing.predicted, "predicted"))
     colours = {"all": theme.CURRENT, "all, by the model": theme.CURRENT, timing.bottleneck: theme.LIMIT}
@@ -25,7 +25,7 @@ def terms_figure(report: Report, *, height: int = 280) -> theme.Figure:
         [("all", timing.microseconds, timing.source), *rows],
         colours,
         height,
-    )  # type: ignore[list-item]
+    )
 
 
 def stages_figure(report: Report, *, height: int = 280) -> theme.Figure:

@@ -110,7 +110,9 @@ class _Table:
             raise ExplorerError(f"{self.name} has more layers than the limit of {MOST_LAYERS:,}.")
         row.check_alignment()
         kind: Any = Conv if row.is_conv else Gemm
-        fields = row.conv_fields() if row.is_conv else {name: row.count(name) for name in GEMM_FIELDS}
+        fields: dict[str, Any] = (
+            row.conv_fields() if row.is_conv else {name: row.count(name) for name in GEMM_FIELDS}
+        )
         if row.is_conv and row.columns.is_scale_sim and "DP" in name and not row.text("groups"):
             fields.update(groups=fields["channels"], filters=fields["channels"] * fields["filters"])
             self.notes.append('As in SCALE-Sim, a layer with "DP" in its name is depthwise.')

@@ -80,7 +80,7 @@ def inferred(model: Any, name: str) -> tuple[Any, dict[str, Dims]]:
             model = onnx.inliner.inline_local_functions(model)
         graph = onnx.shape_inference.infer_shapes(_standardised(model), data_prop=True).graph
     except Exception as error:  # the C++ library raises half a dozen kinds
-        raise ExplorerError(f"The shapes in {name} cannot be worked out: {str(error):.300}") from None
+        raise ExplorerError(f"The shapes in {name} cannot be worked out: {error!s:.300}") from None
     shapes: dict[str, Dims] = {
         value.name: tuple(
             dim.dim_value if dim.dim_value > 0 else text(dim.dim_param) or "?" for dim in _dims(value)

@@ -48,7 +48,7 @@ def store(key: str, value: bytes) -> None:
         handle, draft = tempfile.mkstemp(dir=path.parent, prefix="draft-", suffix=_SUFFIX)
         with os.fdopen(handle, "wb") as file:
             file.write(zlib.compress(value, 1))
-        os.replace(draft, path)
+        Path(draft).replace(path)
     if next(_writes) % _WRITES_PER_TRIM == 0:
         trim()
 

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -104,7 +104,7 @@ class Reference:
             return stored_input(tensor, inputs)
         wanted = expected[tensor.name]
         if role == "counts":
-            counts = wanted.counts if isinstance(wanted, PartlyExpected) else True
+            counts: Any = wanted.counts if isinstance(wanted, PartlyExpected) else True
             return tensor.storage.store(np.broadcast_to(counts, tensor.shape).astype(np.uint8))
         if wanted.values.shape != tensor.shape:
             raise RunError(
@@ -113,7 +113,7 @@ class Reference:
         return tensor.storage.store(wanted.values)
 
 
-def form_of(tensor: Tensor, role: Role) -> Hashable:
+def form_of(tensor: Tensor, role: Role) -> tuple[Any, ...]:
     return tensor.name, tensor.dtype, tensor.shape, tensor.storage, role
 
 
@@ -132,7 +132,7 @@ class References:
         limit = min(_MOST_KEPT_BYTES, host_memory.available_bytes() // 4)
         # Tiny references count for a megabyte, so that their number is bounded too.
         self._kept: MemoryCache[Reference] = MemoryCache(limit, lambda each: max(each.size_bytes, 2**20))
-        self._known: weakref.WeakValueDictionary[Hashable, Reference] = weakref.WeakValueDictionary()
+        self._known: weakref.WeakValueDictionary[object, Reference] = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
         self._background = ThreadPoolExecutor(max(1, usable_cores() // 4))
         self._waiting: deque[Future[None]] = deque()

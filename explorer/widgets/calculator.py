@@ -69,7 +69,8 @@ class OccupancyCalculator(ipywidgets.VBox):
         )
         verdict = f"{words.count(fit.blocks_per_sm, 'block')} an SM, {format_share(fit.fraction)} occupancy"
         self.words.say(
-            f"{words.capitalised(verdict) if fit.blocks_per_sm else 'It does not launch'}: limited by {words.limiters(fit)}. {origin}"
+            f"{words.capitalised(verdict) if fit.blocks_per_sm else 'It does not launch'}: limited by "
+            f"{words.limiters(fit)}. {origin}"
         )
         is_guess = is_reports and self._registers_source != "compiled"
         self.plot.show(staircases_figure(device, **values, source="predicted" if is_guess else "exact"))

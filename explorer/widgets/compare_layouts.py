@@ -54,7 +54,8 @@ class LayoutComparison(ipywidgets.VBox):
                     tried.append(work.finished(each, cache))
                 yield Priority.COMPARE
             leader = alternatives.fastest(tried)
-            for config in shortlist(laid_out, type(leader.config), device, 3) if leader and is_live else ():
+            algorithm = type(leader.config).__name__ if leader and is_live else None
+            for config in shortlist(laid_out, algorithm, device, 3) if algorithm else ():
                 with suppress(ExplorerError):
                     tried.append(work.finished(outline(laid_out, config, device), cache))
                 yield Priority.COMPARE

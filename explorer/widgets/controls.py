@@ -29,7 +29,7 @@ def controls(request: Request) -> list[dict[str, Any]]:
 
 def _control(owner: Adjustable, knob: Knob, owner_name: str) -> dict[str, Any]:
     value = owner.value_of(knob.name)
-    control = {
+    control: dict[str, Any] = {
         "owner": owner_name,
         "name": knob.name,
         "group": knob.group,

@@ -119,7 +119,7 @@ class Dashboard(ipywidgets.VBox):
 
     def saved(self) -> Saved:
         state = self.session.state
-        return Saved(state.request, state.pinned and state.request.showing(state.pinned), self._tab)
+        return Saved(state.request, state.request.showing(state.pinned) if state.pinned else None, self._tab)
 
     def resume(self, saved: Saved) -> Self:
         self._tab = saved.tab

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import ipywidgets
 
@@ -20,6 +21,8 @@ from explorer.widgets.work import describe
 
 class Details(ipywidgets.VBox):
     """A tab with a `follow(report)` method is kept and told of each new report; any other is made anew."""
+
+    children: tuple[Any, ...]
 
     def __init__(self, session: Session) -> None:
         super().__init__()

@@ -115,6 +115,8 @@ class NetworkView(ipywidgets.VBox):
 class NetworkUpload(ipywidgets.VBox):
     """Takes an ONNX model or a layer table from the browser, and shows its network view."""
 
+    children: tuple[Any, ...]
+
     def __init__(self) -> None:
         self.upload = ipywidgets.FileUpload(
             accept=".onnx,.csv,.tsv,.txt", description="ONNX or CSV", **snug()

@@ -90,6 +90,8 @@ def pictures_of(report: Report) -> dict[str, Maker]:
 class FigureStack(ipywidgets.VBox):
     """Figures one above the other, redrawn in place for each new report."""
 
+    children: tuple[Any, ...]
+
     def __init__(self, draw: Draw, report: Report) -> None:
         super().__init__()
         self._draw = draw

@@ -47,7 +47,8 @@ class Session:
                 planned = outline(request.problem, request.config, request.shown_device)
             except Exception as error:
                 self.scheduler.cancel(self, "report")
-                self.change(lambda _: _refused(state, error, turned))
+                refused = _refused(state, error, turned)
+                self.change(lambda _: refused)
                 return
             self.scheduler.submit(
                 self, "report", self._work(ticket, request, planned, turned), Priority.COMPILE

@@ -31,7 +31,7 @@ class State:
     previous: Report | None = None  # the one that settled before `report`
     pinned: Report | None = None
     trials: tuple[Trial, ...] = ()
-    yardsticks: Yardsticks = Yardsticks()  # noqa: RUF009 - immutable
+    yardsticks: Yardsticks = Yardsticks()
     suggestions: tuple[Offer, ...] = ()
     error: str = ""  # why the request was refused, or got no time
     ways_out: tuple[Offer, ...] = ()

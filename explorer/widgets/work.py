@@ -9,8 +9,10 @@ from explorer.analysis.measure import measure_outline
 from explorer.analysis.model import peak_of
 from explorer.analysis.recordings import recorded_peers
 from explorer.analysis.suggest import problem_neighbours, suggestions
+from explorer.core.config import Config
 from explorer.core.kernel_source import KernelSource
 from explorer.core.planning import make_plan, neighbours
+from explorer.core.problem import Problem
 from explorer.core.report import Cache, Report
 from explorer.errors import ExplorerError
 from explorer.hardware.device import Device
@@ -107,7 +109,8 @@ def _kernels_nearby(
     """Further along the knob that was just turned first, then what is on offer, then the other knobs."""
     problem, config, device = report.problem, report.config, report.device
     assert problem and config and device
-    same_knob, others = [], []
+    same_knob: list[tuple[Problem, Config]] = []
+    others: list[tuple[Problem, Config]] = []
     for other in neighbours(problem, config):
         is_same_knob = any(other.value_of(name) != config.value_of(name) for name in turned)
         (same_knob if is_same_knob else others).append((problem, other))

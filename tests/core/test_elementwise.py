@@ -61,7 +61,15 @@ def test_refusals_name_the_cause(arguments, message):
 
 def test_every_choice_of_every_knob_gives_a_problem_that_reports_it():
     problem = Elementwise("add", [((2, *SQUARE), (1, 2, 12)), (1, 8)])
-    assert [knob.name for knob in problem.knobs()] == "op axis_0 rows columns dtype x_layout y_layout".split()
+    assert [knob.name for knob in problem.knobs()] == [
+        "op",
+        "axis_0",
+        "rows",
+        "columns",
+        "dtype",
+        "x_layout",
+        "y_layout",
+    ]
     for knob in problem.knobs():
         for value in knob.choices:
             assert problem.changed(**{knob.name: value}).value_of(knob.name) == value

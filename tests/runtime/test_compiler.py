@@ -16,7 +16,10 @@ def kernel(body):
 
 
 def test_the_report_has_registers_shared_memory_and_local_memory():
-    body = "__shared__ float s[99]; float own[64]; for (int i = 0; i < n; ++i) own[i] = s[i] = y[i]; *y = own[n / 2] + s[n];"
+    body = (
+        "__shared__ float s[99]; float own[64]; for (int i = 0; i < n; ++i) own[i] = s[i] = y[i]; *y = "
+        "own[n / 2] + s[n];"
+    )
     compiled = compiler.compile_kernel(kernel(body), "sm_86")
     assert compiled.registers > 0 and (compiled.static_shared_bytes, compiled.stack_bytes) == (396, 256)
     assert ".entry k" in disassembly.ptx(kernel(body), "sm_86") and "STL" in disassembly.sass(

@@ -230,7 +230,10 @@ def test_an_idle_worker_leaves_and_comes_back(stand_in):
 
 
 def test_the_worker_leaves_when_its_parent_dies(stand_in):
-    script = "import os; from explorer.runtime.worker import worker; worker().start(); print(worker().pid, flush=True); os._exit(0)"
+    script = (
+        "import os; from explorer.runtime.worker import worker; worker().start(); print(worker().pid, "
+        "flush=True); os._exit(0)"
+    )
     pid = int(subprocess.check_output([sys.executable, "-c", script]))
 
     def has_left():

@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any
 
 from explorer.algorithms.conv.choosing import depths
-from explorer.algorithms.conv.hopper_tile import SLAB, WIDEST_PRODUCT, HopperTile
 from explorer.algorithms.conv.hopper_rules import broken_rule
+from explorer.algorithms.conv.hopper_tile import SLAB, WIDEST_PRODUCT, HopperTile
 from explorer.core.config import Space
 from explorer.core.conv import Conv
 from explorer.hardware.device import Device
@@ -17,6 +17,13 @@ from explorer.units import ceil_div, round_up
 Given = tuple[tuple[str, Any], ...]
 WARPGROUPS = ((1, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2), (1, 2, 2))  # along m, along n, and slabs of each
 DEEPEST = 8
+# One pixel under one tap at a time takes any stride and any filter.
+PLAINEST: dict[str, Any] = {
+    **dict.fromkeys(
+        ("pixels", "taps", "warpgroups_m", "warpgroups_n", "slabs", "cluster", "blocks_per_sm"), 1
+    ),
+    **{"images": 16, "block_k": 32, "stages": 4, "resident_filter": False},
+}
 # In clocks of one SM.
 PER_COLUMN, PER_BYTE, PER_BOX_ROW, PER_OUTPUT, PER_TRIP, PER_ROUND = 0.6, 0.0075, 1.5, 0.08, 1200, 260
 
@@ -44,25 +51,14 @@ def candidates(problem: Conv, device: Device, given: dict[str, Any]) -> Iterator
         ):
             shape = {"images": images, "pixels": pixels, "warpgroups_m": m, "warpgroups_n": n, "slabs": slabs}
             rest = {"block_k": block_k, "blocks_per_sm": per_sm, "resident_filter": is_resident}
-            values = shape | rest | {"taps": usual_taps(problem), "cluster": 1, "stages": 2} | given
+            values: dict[str, Any] = (
+                shape | rest | {"taps": usual_taps(problem), "cluster": 1, "stages": 2} | given
+            )
             if (key := tuple(values.values())) not in seen:
                 seen.add(key)
                 tile = HopperTile(problem=problem, **values)
                 yield tile if "stages" in given else _deepened(tile, device)
-    # One pixel of one column at a time takes any stride and any filter.
-    plain = {
-        "images": 16,
-        "pixels": 1,
-        "warpgroups_m": 1,
-        "warpgroups_n": 1,
-        "slabs": 1,
-        "block_k": 32,
-        "taps": 1,
-    }
-    yield HopperTile(
-        problem=problem,
-        **plain | {"cluster": 1, "stages": 4, "blocks_per_sm": 1, "resident_filter": False} | given,
-    )
+    yield HopperTile(problem=problem, **PLAINEST | given)
 
 
 def usual_taps(problem: Conv) -> int:

@@ -14,12 +14,21 @@ def config_of(launch: megengine.Launch) -> Dp4a | Imma:
     """Our config with the tiles, block and grid of one of upstream's launches."""
     if launch.register_block:
         (m, n, k, width), (x, y) = launch.register_block, launch.threads
-        tiles = {"register_m": m, "register_n": n, "register_k": k, "register_width": width}
-        return Dp4a(**tiles, threads_x=x, threads_y=y, skew=launch.skew)
+        return Dp4a(
+            register_m=m,
+            register_n=n,
+            register_k=k,
+            register_width=width,
+            threads_x=x,
+            threads_y=y,
+            skew=launch.skew,
+        )
     assert launch.fragment and launch.warp_tile and launch.warps
     return Imma(
         fragment="{}x{}x16".format(*launch.fragment),
-        **dict(zip(("warp_m", "warp_n", "warp_k"), launch.warp_tile, strict=True)),
+        warp_m=launch.warp_tile[0],
+        warp_n=launch.warp_tile[1],
+        warp_k=launch.warp_tile[2],
         warps_x=launch.warps[0],
         warps_y=launch.warps[1],
         unroll_width=launch.unrolls_width,

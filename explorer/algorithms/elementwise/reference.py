@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def _power(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where((y < 0) & (np.abs(x) != 1), 0, x ** np.where(y < 0, y & 1, y))
 
 
-_EXACT: dict[str, Callable[..., np.ndarray]] = {
+_EXACT: dict[str, Callable[..., Any]] = {
     "relu": lambda x: np.where(x <= 0, 0, x),
     "negate": np.negative,
     "not": np.logical_not,
@@ -35,7 +36,7 @@ _EXACT: dict[str, Callable[..., np.ndarray]] = {
     "cond_leq_mov": lambda x, y, z: np.where(x <= y, z, 0),
 }
 # For floats these are computed in float64, and a kernel may differ in its last bits.
-_ROUNDED: dict[str, Callable[..., np.ndarray]] = {
+_ROUNDED: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "log": np.log,
     "sqrt": np.sqrt,

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import keyword
-import numbers
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -95,7 +94,7 @@ def _choices(name: str, given: Any) -> tuple[Any, ...]:
     listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     values = [_plain(value) for value in itertools.islice(listed, MOST_VALUES + 1)]
     are_words = all(isinstance(value, str) and value.strip() and value.isprintable() for value in values)
-    are_numbers = all(isinstance(value, numbers.Real) and abs(value) < 2**64 for value in values)
+    are_numbers = all(isinstance(value, int | float) and -(2**64) < value < 2**64 for value in values)
     if not 1 <= len(values) <= MOST_VALUES or not (are_words or are_numbers):
         checks.refuse(f"knobs[{name!r}]", given, f"1 to {MOST_VALUES:,} numbers, or as many pieces of C++")
     return tuple(dict.fromkeys(values))

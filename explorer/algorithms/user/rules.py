@@ -68,7 +68,7 @@ class Rule:
 
 
 def _is_size(value: Any, least: float) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and least <= value < 2**63
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and least <= float(value) < 2**63
 
 
 def _asked_for(field: str, function: Any, known: Collection[str]) -> tuple[str, ...]:

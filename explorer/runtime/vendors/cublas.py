@@ -46,11 +46,10 @@ class Cublas(Interface):
             Tensor("b", dtype, shapes["b"], is_constant=True),
             Tensor("output", dtype, shapes["output"], is_input=bool(self.problem.beta), is_output=True),
         )
+        cublas, handle = session.libraries["cublas"]
         footprint = Footprint(tensors, persistent_bytes=_WORKSPACE_BYTES)
         return {
-            name: partial(
-                Contender, reference, footprint, partial(self._bind, *session.libraries["cublas"], number)
-            )
+            name: partial(Contender, reference, footprint, partial(self._bind, cublas, handle, number))
             for name, number in _ALGORITHMS.items()
         }
 

@@ -1,0 +1,144 @@
+"""What the lessons are built from: computed prose, a comparison, a prediction and an exercise."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import ipywidgets
+from IPython.display import HTML, Markdown, display
+
+from explorer.analysis.analyze import ConfigLike, analyze
+from explorer.analysis.measure import measure
+from explorer.analysis.network_display import table_html
+from explorer.core.config import Config
+from explorer.core.problem import Problem
+from explorer.core.report import Report
+from explorer.errors import ExplorerError
+from explorer.hardware.catalog import find_device
+from explorer.runtime import driver
+from explorer.units import format_bytes, format_rate, format_share, format_time
+from explorer.widgets import lifetime
+from explorer.widgets.opening import opening_request
+from explorer.widgets.parts import Words, as_html, row
+
+COLUMNS: dict[str, Callable[[Any], str]] = {
+    "Throughput": lambda report: format_rate(report.throughput.per_second, report.throughput.unit),
+    "Registers": lambda report: f"{report.resources.registers}, {report.resources.source}",
+    "Spills": lambda report: format_bytes(report.resources.spill_bytes),
+    "Occupancy": lambda report: format_share(report.occupancy.fraction),
+    "Workspace": lambda report: format_bytes(report.workspace.total_bytes),
+    "Shared": lambda report: format_bytes(report.resources.shared_bytes),
+    "Useful work": lambda report: format_share(report.plan.useful_share),
+    "Conflicts": lambda report: (
+        f"{ways}-way" if (ways := report.plan.main_stage.work.bank_conflicts) > 1 else "none"
+    ),
+    "Tiles": lambda report: f"{report.waves.blocks:,}",
+    "Waves": lambda report: f"{report.waves.count}, {report.waves.used:.0%} full",
+}
+
+
+class Lesson:
+    """It pins one GPU, so that a whole class gets the same figures whatever they sit at."""
+
+    def __init__(self, device: str = "H100") -> None:
+        self.device = find_device(device)
+
+    def example(self, name: str) -> tuple[Problem, Config]:
+        request = opening_request(name, None, self.device, self.device)
+        return request.problem, request.resolved()
+
+    def report(self, problem: Problem, config: ConfigLike = None) -> Report:
+        return analyze(problem, config, self.device)
+
+    def time(self, problem: Problem, config: ConfigLike = None) -> float:
+        """Microseconds, to grade on: so only a recorded time will do."""
+        timing = self.report(problem, config).timing
+        if not (timing and timing.source == "recorded"):
+            raise ExplorerError(f"{config!r} on {problem.title} was not recorded on {self.device.name}.")
+        return timing.microseconds
+
+    def say(self, markdown: str) -> None:
+        display(Markdown(markdown))
+
+    def compare(self, cases: Mapping[str, tuple[Problem, ConfigLike]], *columns: str) -> None:
+        """A table of the pinned GPU's figures, with this machine's time beside them if it has a GPU."""
+        gpu, rows = driver.attached_gpu(), []
+        for label, case in cases.items():
+            report = self.report(*case)
+            time = (
+                f"{format_time(report.timing.microseconds)}, {report.timing.source}"
+                if report.timing
+                else "none"
+            )
+            rows.append(
+                [label, *(COLUMNS[name](report) for name in columns), time, *([_here(*case)] if gpu else [])]
+            )
+        headings = ["", *columns, f"Time on {self.device.name}", *([f"Your GPU: {gpu.name}"] if gpu else [])]
+        display(HTML(table_html(headings, rows)))
+
+    def predict(self, question: str, options: Iterable[str], answer: str, why: str) -> "Prediction":
+        return Prediction(question, list(options), answer, why)
+
+    def exercise(self, question: str, answer: float, hint: str, tolerance: float = 0.0) -> "Exercise":
+        return Exercise(question, answer, hint, tolerance)
+
+
+class Question(ipywidgets.VBox):
+    def __init__(self, lead: str, question: str, *controls: ipywidgets.Widget) -> None:
+        self.feedback = Words()
+        asking = ipywidgets.HTML(
+            as_html(f"{lead} {question}", "line-height:1.4;margin:4px 0;font-weight:600")
+        )
+        frame = {"border_left": "3px solid #0072b2", "padding": "2px 10px", "max_width": "60em"}
+        super().__init__([asking, row(*controls), self.feedback], layout=frame)
+        lifetime.close_with_cell(self)
+
+
+class Prediction(Question):
+    def __init__(self, question: str, options: list[str], answer: str, why: str) -> None:
+        if answer not in options:
+            raise ExplorerError(f"The answer {answer!r} is not among the options, {options}.")
+        buttons = [ipywidgets.Button(description=option, layout={"width": "auto"}) for option in options]
+        super().__init__("Predict:", question, *buttons)
+        for button in buttons:
+            verdict = "Yes" if button.description == answer else f"Not “{button.description}”, but “{answer}”"
+            button.on_click(lambda _, verdict=verdict: self.feedback.say(f"{verdict}. {why}"))
+
+
+class Exercise(Question):
+    """`tolerance` is relative."""
+
+    def __init__(self, question: str, answer: float, hint: str, tolerance: float) -> None:
+        self.answer, self._hint, self._tolerance = answer, hint, tolerance
+        self.entry = ipywidgets.Text(
+            placeholder="a number", continuous_update=False, layout={"width": "12em"}
+        )
+        check, help = (
+            ipywidgets.Button(description=label, layout={"width": "auto"}) for label in ("Check", "Hint")
+        )
+        super().__init__("Exercise:", question, self.entry, check, help)
+        self.entry.observe(self._check, "value")
+        check.on_click(self._check)
+        help.on_click(lambda _: self.feedback.say(f"Hint: {hint}"))
+
+    def _check(self, _event: object) -> None:
+        text = re.sub(r"[\s_%×x]|,(?=\d{3}\b)", "", self.entry.value).replace(",", ".")
+        try:
+            given = float(text)
+        except ValueError:
+            self.feedback.say("Type just a number.")
+            return
+        if math.isclose(given, self.answer, rel_tol=self._tolerance):
+            self.feedback.say(f"Right: {round(self.answer, 2):,}.")
+        else:
+            self.feedback.say(f"Not yet. {self._hint}")
+
+
+def _here(problem: Problem, config: ConfigLike) -> str:
+    try:
+        timing = measure(problem, config).timing
+    except ExplorerError as error:
+        return str(error).partition(". ")[0][:60]
+    assert timing
+    return f"{format_time(timing.microseconds)}, measured"

@@ -1,0 +1,84 @@
+import pytest
+from playwright.sync_api import expect
+
+import explorer as ex
+from explorer.locations import NOTEBOOKS
+from tests.algorithms.user.transpose import transpose
+from tests.browser.dashboard import Page, click_mark
+from tests.browser.lab import new_page
+from tests.files.small import cache_text
+
+pytestmark = pytest.mark.browser
+NAME = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
+
+
+def test_a_sweeps_cell_opens_recorded_and_another_shape_is_predicted(notebook):
+    output = notebook.run(
+        "import explorer as ex\nstart = ex.explore().wait().report\n"
+        "ex.sweep(start.problem, start.config, {'stages': [1, 2, 3]})"
+    )
+    click_mark(output.locator(".te-plot").first, 0, 0)
+    page = Page(output)
+    expect(page.knob("stages").get_by_role("textbox")).to_have_value("1")
+    source = page.root.locator("[data-card=Throughput] .te-source")
+    expect(source).to_have_text("recorded")
+    page.root.get_by_text("Problem", exact=True).click()
+    page.type("size", "15")
+    expect(source).to_have_text("predicted")
+
+
+def test_an_uploaded_network_opens_a_layer_and_its_names_stay_text(notebook):
+    output = notebook.run("from explorer.widgets.network import NetworkUpload\nNetworkUpload()")
+
+    def upload(text):
+        with notebook.page.expect_file_chooser() as chooser:
+            output.locator("button.widget-upload").click()
+        chooser.value.set_files({"name": "net.csv", "mimeType": "text/csv", "buffer": text.encode()})
+
+    upload("name,channels,size,filters,kernel\nbad,8,0,8,3")
+    expect(output).to_contain_text("net.csv, row 2, column 3")
+    upload(f"name,channels,size,filters,kernel\n{NAME},64,14,64,3")
+    expect(output).to_contain_text(NAME)
+    click_mark(output.locator(".te-plot").first, 1, 0.5)
+    Page(output).settle()
+    assert notebook.page.evaluate("window.ran") is None
+
+
+def test_pointing_at_an_element_finds_it_in_the_packed_matrix(notebook):
+    config = "ex.ReshapedGemm(staged=False, variant='only_rhs', n0=4, k0=4, h0=2)"
+    plot = notebook.run(
+        f"import explorer as ex\nex.picture('packing', ex.Gemm(m=8, n=15, k=7), {config})"
+    ).locator(".te-plot")
+    click_mark(plot, 5, 1)
+    expect(plot.locator(".hovertext")).to_contain_text("B[1, 5] is at packed")
+    expect(plot.locator(".shapelayer path")).to_have_count(2)
+
+
+def test_a_lesson_checks_its_answers(lab):
+    notebook = lab.open(NOTEBOOKS / "03-padding-and-banks.ipynb")
+    notebook.run_all()
+    notebook.node.get_by_role("button", name="33 words").click()
+    expect(notebook.node).to_contain_text("Yes. With 32 every lane")
+    entry = notebook.node.get_by_placeholder("a number").first
+    for answer, feedback in (("4", "Not yet. Count"), ("8", "Right: 8.")):
+        entry.fill(answer)
+        entry.press("Enter")
+        expect(notebook.node).to_contain_text(feedback)
+    notebook.close()
+
+
+def test_pages_draw_offline_and_names_stay_text(browser, tmp_path):
+    (tmp_path / "cache.json").write_text(cache_text([({NAME: NAME}, 1.0), ({NAME: "b"}, 2.0)], NAME))
+    (tmp_path / "net.csv").write_text(f"name,channels,size,filters,kernel\n{NAME},64,14,64,3")
+    subjects = (
+        ex.analyze(transpose(name=NAME)),
+        ex.load_results(tmp_path / "cache.json"),
+        ex.load_network(tmp_path / "net.csv"),
+    )
+    for subject in subjects:
+        window, errors = new_page(browser, offline=True)
+        window.goto(subject.to_html(tmp_path / "page.html").as_uri())
+        expect(window.locator(".main-svg").first).to_be_visible()
+        expect(window.locator("body")).to_contain_text(NAME)
+        assert (window.evaluate("window.ran"), errors) == (None, [])
+        window.close()

@@ -1,0 +1,63 @@
+"""Every notebook runs from top to bottom: with and without NVRTC, and on a GPU."""
+
+import json
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from explorer.locations import NOTEBOOKS, PACKAGE
+from explorer.runtime import switches
+
+PATHS = sorted(NOTEBOOKS.glob("*.ipynb"))
+# Waits for what runs in the background, then prints each dashboard's state and each exercise's answer.
+LAST_CELL = """
+import json, ipywidgets
+from explorer.widgets.dashboard import Dashboard
+from explorer.widgets.lesson import Exercise
+from explorer.widgets.network import NetworkView
+
+shown = list(ipywidgets.widget._instances.values())
+assert all(each.wait().report for each in shown if isinstance(each, NetworkView))
+boards = [each.wait() for each in shown if isinstance(each, Dashboard)]
+sources = [each.error or each.report.timing.source for each in boards]
+print(json.dumps([sources, [each.answer for each in shown if isinstance(each, Exercise)]]))
+"""
+
+
+def run(path, monkeypatch, *switched_on):
+    """The sources of the dashboards' times, the exercises' answers, and all that was shown."""
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(PACKAGE.parent), prepend=":")
+        for name in switched_on:
+            patch.setenv(name, "1")
+        notebook = nbformat.read(path, as_version=4)
+        notebook.cells.append(nbformat.v4.new_code_cell(LAST_CELL))
+        NotebookClient(notebook, timeout=600, store_widget_state=False).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert [each.text for each in outputs if each.get("name") == "stderr" and "Traceback" in each.text] == []
+    return *json.loads(notebook.cells[-1].outputs[-1].text), json.dumps(outputs)
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_it_runs_with_no_gpu_and_gives_the_same_answers_with_no_compiler(path, monkeypatch):
+    sources, answers, _ = run(path, monkeypatch, switches.NO_GPU)
+    assert set(sources) <= {"recorded"}
+    assert run(path, monkeypatch, switches.NO_GPU, switches.NO_NVRTC)[:2] == (sources, answers)
+    assert len(answers) >= 2 or not path.name[0].isdigit()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_it_shows_measured_times_on_a_gpu(path, monkeypatch):
+    sources, _, shown = run(path, monkeypatch)
+    assert set(sources) <= {"recorded", "measured"}
+    assert ", measured" in shown if path.name[0].isdigit() else sources == ["measured"]
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_it_is_stored_clean_and_can_set_up_colab(path):
+    notebook = nbformat.read(path, as_version=4)
+    assert "widgets" not in notebook.metadata
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    assert path.stem == "app" or "enable_custom_widget_manager" in notebook.cells[1].source

@@ -1,0 +1,145 @@
+import gc
+import json
+import sys
+import types
+
+import ipywidgets
+import pytest
+
+import explorer as ex
+from explorer.algorithms.presets import PRESETS
+from explorer.analysis.analyze import outline
+from explorer.hardware.catalog import find_device
+from explorer.runtime import switches
+from explorer.runtime.worker import worker
+from explorer.widgets.lifetime import close_tree
+from explorer.widgets.opening import opening_request
+from explorer.widgets.pictures import pictures_of
+from tests.algorithms.user.transpose import transpose
+
+SMALL = ex.Conv(batch=8, channels=16, size=3, filters=16, kernel=3, padding=1)
+
+
+@pytest.fixture
+def explore():
+    made = []
+
+    def explore(*arguments, **options):
+        made.append(ex.explore(*arguments, **options))
+        return made[-1].wait()
+
+    yield explore
+    for dashboard in made:
+        dashboard.close()
+
+
+def view(dashboard):
+    return json.loads(dashboard.panel.view)
+
+
+def test_a_drag_ends_on_its_last_value(explore):
+    dashboard = explore()
+    for batch in range(16, 80):
+        dashboard.set(batch=batch)
+    assert len(dashboard.session.scheduler.pending(dashboard.session)) <= 2
+    assert dashboard.wait().report.problem.batch == 79
+
+
+def test_the_first_screen_explains_and_offers_three_changes(explore):
+    shown = view(explore())
+    assert "limit" in shown["sentences"][0]["text"] and len(shown["suggestions"]) == 3
+    assert all(control["help"] for control in shown["controls"])
+
+
+def test_on_colab_it_works_with_no_thread(explore, monkeypatch):
+    monkeypatch.setitem(sys.modules, "google.colab", types.ModuleType("colab"))
+    dashboard = explore(SMALL)
+    assert not dashboard.session.scheduler.threaded
+    assert dashboard.set(batch=16).report.problem.batch == 16
+
+
+def test_wgmma_is_a_what_if_on_another_gpu(explore):
+    dashboard = explore(SMALL, ex.Wgmma(), "T4")
+    assert dashboard.report.device.name == "H100" and "what-if" in view(dashboard)["sentences"][0]["text"]
+
+
+def test_with_no_compiler_it_works_and_says_what_is_missing(explore, monkeypatch):
+    monkeypatch.setenv(switches.NO_NVRTC, "1")
+    dashboard = explore(SMALL, device="A100")
+    assert dashboard.report.occupancy.source == "predicted" and dashboard.report.timing
+    assert any("NVRTC" in note for note in view(dashboard)["notes"])
+
+
+def test_with_a_gpu_a_change_is_measured_and_tune_ends_on_the_fastest(explore, monkeypatch):
+    monkeypatch.setenv(switches.STAND_IN, "tests.runtime.stand_in")
+    try:
+        dashboard = explore(transpose(knobs={"TILE": [16, 32], "ROWS": [4], "PAD": [0]}))
+        assert dashboard.set(TILE=32).wait().report.timing.source == "measured"
+        assert "Tune tried 2 configs" in dashboard.tune().wait().session.state.notice
+    finally:
+        worker().stop()
+
+
+def test_tune_can_be_stopped(explore):
+    dashboard = explore(synchronous=True).tune()
+    for _ in range(4):
+        dashboard.session.scheduler.step()
+    assert dashboard.tune(False).session.state.notice.startswith("Stopped after")
+    assert "tune" not in dashboard.session.scheduler.pending(dashboard.session)
+
+
+def test_state_is_saved_and_restored(explore, tmp_path):
+    dashboard = explore(SMALL, device="T4").pin().set(stages=1).wait()
+    dashboard.save(tmp_path / "state.json")
+    restored = explore(tmp_path / "state.json")
+    assert (
+        restored.report == dashboard.report
+        and restored.session.state.pinned == dashboard.session.state.pinned
+    )
+
+
+def test_the_budget_changes_the_winner(explore):
+    dashboard = explore("Memory budget: an NCHW layer whose winner changes").open_tab("Memory budget").wait()
+    (tab,), winners = dashboard.details.children, set()
+    for _, size in tab.budget.options:
+        tab.budget.value = size
+        if tab.pick:
+            assert tab.pick.workspace.total_bytes <= size
+            winners.add(type(tab.pick.config))
+    assert ex.Im2col in winners and len(winners) > 1
+
+
+def test_compare_layouts_covers_every_layout(explore):
+    (tab,) = explore().open_tab("Compare layouts").wait().details.children
+    assert [report.problem.layout for report in tab.best.values()] == [
+        "NCHW",
+        "NHWC",
+        "NCHW4",
+        "CHWN4",
+        "CHWN16",
+    ]
+    assert any(name.startswith("cuDNN float16") for name in tab.plot.figure["layout"]["yaxis"]["ticktext"])
+
+
+@pytest.mark.parametrize("preset", PRESETS[:21], ids=lambda preset: preset.name)
+def test_every_picture_draws_for_every_kind_of_example(preset, monkeypatch):
+    monkeypatch.setenv(switches.NO_NVRTC, "1")
+    request = opening_request(preset, None, None, find_device("H100"))
+    report = ex.analyze(request.problem, request.config, request.device)
+    for name in pictures_of(report):
+        picture = ex.picture(name, report)
+        assert picture.children
+        close_tree(picture)
+
+
+def test_a_picture_that_does_not_apply_is_refused():
+    with pytest.raises(ex.ExplorerError, match="Tiles, Waves"):
+        ex.picture("packing", outline(SMALL))
+
+
+def test_a_closed_dashboard_leaves_no_widget_behind(explore):
+    explore().close()
+    before = len(ipywidgets.widget._instances)
+    explore().open_tab("Occupancy").wait().open_tab("Layout").wait().close()
+    gc.collect()
+    assert len(ipywidgets.widget._instances) == before
