@@ -19,7 +19,8 @@ gc.collect()
 print(f"{psutil.Process().memory_info().rss / 1e6:.0f} MB, {len(ipywidgets.widget._instances)} widgets")"""
 # From the slider's event to the end of the workspace plot's next drawing, by the page's own clock.
 MOVE = """async (root, stop) => {
-    const plot = root.querySelector("[data-plot=workspace]"), slider = root.querySelector("[data-knob=stages] [type=range]");
+    const plot = root.querySelector("[data-plot=workspace]");
+    const slider = root.querySelector("[data-knob=stages] [type=range]");
     const drawn = new Promise((resolve) => new MutationObserver((_, self) => (self.disconnect(), resolve()))
         .observe(plot, { attributeFilter: ["data-draws"] }));
     const start = performance.now();

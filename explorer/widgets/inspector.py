@@ -14,7 +14,7 @@ class Inspector(ipywidgets.VBox):
         self._text = ipywidgets.HTML()
         super().__init__([self._text])
 
-    def open(self, report: Report) -> None:
+    def show(self, report: Report) -> None:
         self._text.value = "" if report.plan else report._repr_html_()
         if report.plan and self.dashboard:
             self.dashboard.load(report)

@@ -109,7 +109,7 @@ class NetworkView(ipywidgets.VBox):
     def _open(self, point: Point) -> None:
         if self.report and (chosen := self.report.layers[point["customdata"]].report):
             self.layers.show(layers_figure(self.report, point["customdata"]))
-            self.inspector.open(chosen)
+            self.inspector.show(chosen)
 
 
 class NetworkUpload(ipywidgets.VBox):

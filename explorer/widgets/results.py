@@ -58,4 +58,4 @@ class ResultsView(ipywidgets.VBox):
 
     def _open(self, point: Point) -> None:
         if point["customdata"] is not None:
-            self.inspector.open(self._results[point["customdata"]])
+            self.inspector.show(self._results[point["customdata"]])

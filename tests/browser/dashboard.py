@@ -45,7 +45,11 @@ class Page:
 
 
 def click_mark(plot, x, y):
-    """Click where a plot's first axes put the point (x, y)."""
+    plot.click(position=point_at(plot, x, y), force=True)
+
+
+def point_at(plot, x, y):
+    """Hover where a plot's first axes put the point (x, y)."""
     expect(plot.locator(".nsewdrag").first).to_be_visible()
     plot.scroll_into_view_if_needed()
     place = plot.evaluate(
@@ -57,4 +61,4 @@ def click_mark(plot, x, y):
     )
     plot.hover(position=place, force=True)
     expect(plot.locator(".hovertext")).to_be_visible()
-    plot.click(position=place, force=True)
+    return place

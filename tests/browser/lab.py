@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
 WINDOW = {"width": 1440, "height": 900}
-PATIENCE_SECONDS = 120  # only ever waited out by a failing test
+PATIENCE_SECONDS = 90  # only ever waited out by a failing test
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},

@@ -107,6 +107,7 @@ def test_every_tab_draws(notebook, example):
 def test_the_app_shows_the_dashboard_and_no_code(browser, tmp_path):
     with serve(tmp_path, ["-m", "explorer", "app", "--no-browser", "--port={port}"]) as address:
         window, errors = new_page(browser)
+        window.route("**/*fontawesome*/css/*", lambda route: route.fulfill(body=""))  # Voila's, from a CDN
         window.goto(address)
         page = Page(window.locator("body"))
         page.settle()

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 import explorer as ex
 from explorer.locations import NOTEBOOKS
 from tests.algorithms.user.transpose import transpose
-from tests.browser.dashboard import Page, click_mark
+from tests.browser.dashboard import Page, click_mark, point_at
 from tests.browser.lab import new_page
 from tests.files.small import cache_text
 
@@ -49,7 +49,7 @@ def test_pointing_at_an_element_finds_it_in_the_packed_matrix(notebook):
     plot = notebook.run(
         f"import explorer as ex\nex.picture('packing', ex.Gemm(m=8, n=15, k=7), {config})"
     ).locator(".te-plot")
-    click_mark(plot, 5, 1)
+    point_at(plot, 5, 1)
     expect(plot.locator(".hovertext")).to_contain_text("B[1, 5] is at packed")
     expect(plot.locator(".shapelayer path")).to_have_count(2)
 
