@@ -69,14 +69,14 @@ def suites(layers: str = "resnet", batch: int | None = None, layout: str | None 
     int8: dict[str, Problem] = dict(convs)
     floats: dict[str, Problem] = {name: conv.changed(dtype="float32") for name, conv in convs.items()}
     return {
-        "wgmma": Suite("Wgmma", int8, 60),
-        "imma": Suite("Imma", int8, 60),
-        "dp4a": Suite("Dp4a", int8, 12, peer_layout="NCHW4"),
+        "wgmma": Suite("Wgmma", int8, 48),
+        "imma": Suite("Imma", int8, 32),
+        "dp4a": Suite("Dp4a", int8, 8, peer_layout="NCHW4"),
         "gemm": Suite("ReshapedGemm", {f"{each.m}x{each.n}x{each.k}": each for each in GEMM_SUITE}, 24),
         "elementwise": Suite(
             "StagedElementwise", {"transposed": TRANSPOSED_ADD, "contiguous": CONTIGUOUS_ADD}, 24
         ),
-        "im2col": Suite("Im2col", floats, 8),
+        "im2col": Suite("Im2col", floats, 4),
     }
 
 

@@ -14,7 +14,10 @@ from explorer.hardware.device import Device
 from explorer.units import ceil_div
 
 SCHEDULERS = 4  # per SM; each issues one warp instruction a clock
-L2_BYTES_PER_CLOCK = 32  # to one SM
+L2_BYTES_PER_CLOCK = 64  # to one SM
+L1_BYTES = 24 * 1024  # beyond what shared memory can take of the same storage
+L1_FOR_SPILLS = 2 / 3  # the rest holds what passes through
+L1_MISS_COST = 4  # of a spilled word, against one that stays in L1
 WORD_BYTES = 4
 
 MATH = "math"
@@ -88,7 +91,7 @@ def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: De
     clock = 1e6 / device.clock_hz
     warps_per_block = ceil_div(stage.threads, device.warp_size)
     peak = peak_of(stage, device)
-    spilled_words = max(resources.spill_bytes, resources.stack_bytes) / WORD_BYTES
+    spilled_words = _spill_cost(stage, resources, resident_blocks(stage, blocks_per_sm, device), device)
     return Demand(
         math=1e6 * (work.issued_operations - work.skipped_operations) * share / (peak / device.sms)
         if peak
@@ -102,6 +105,13 @@ def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: De
         trips=rounds * work.steps / work.steps_in_flight,
         warps=tiles_here / rounds * warps_per_block / SCHEDULERS,
     )
+
+
+def _spill_cost(stage: Stage, resources: Resources, resident: int, device: Device) -> float:
+    """A thread's spilled words. They count for more once all the threads' together outgrow L1."""
+    l1_bytes = L1_BYTES + max(0, device.shared_per_sm - resident * resources.shared_bytes)
+    hits = min(1, L1_FOR_SPILLS * l1_bytes / max(1, resources.stack_bytes * stage.threads * resident))
+    return max(resources.spill_bytes, resources.stack_bytes) / WORD_BYTES * (hits + L1_MISS_COST * (1 - hits))
 
 
 def terms(demand: Demand, constants: Constants) -> dict[str, Any]:
