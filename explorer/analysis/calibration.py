@@ -20,7 +20,7 @@ UNFITTED_REGISTERS = (32.0, 1.1)
 
 @dataclass(frozen=True)
 class Calibration:
-    constants: dict[str, Constants] = field(default_factory=dict)  # by algorithm
+    constants: dict[str, Constants] = field(default_factory=dict)  # by the main stage's kernel file
     # By GPU, then algorithm: the 10th and 90th percentile of real over predicted time, on held-out shapes.
     bands: dict[str, dict[str, Band]] = field(default_factory=dict)
     # By kernel file: registers are about base + slope × the stage's live registers.
@@ -29,8 +29,8 @@ class Calibration:
     def registers_for(self, file: str) -> tuple[float, float]:
         return self.registers.get(file, UNFITTED_REGISTERS)
 
-    def constants_for(self, algorithm: str, *, is_main: bool = True) -> Constants:
-        return self.constants.get(algorithm if is_main else DATA_MOVEMENT) or Constants()
+    def constants_for(self, file: str, *, is_main: bool = True) -> Constants:
+        return self.constants.get(file if is_main else DATA_MOVEMENT) or Constants()
 
     def save(self, path: Path) -> None:
         content = {**header(FORMAT, VERSION), **asdict(self)}

@@ -42,7 +42,9 @@ def fit_constants(found: list[Sample]) -> dict[str, model.Constants]:
         for stage, time in zip(report.stages, run.stage_microseconds or [run.microseconds], strict=True):
             if time and not stage.stage.once:
                 demand = demand_on(stage, report.device, "warm" if run.warm else "cold")
-                stages[run.algorithm if stage is report.main else DATA_MOVEMENT].append((demand, time))
+                stages[stage.stage.kernel.file if stage is report.main else DATA_MOVEMENT].append(
+                    (demand, time)
+                )
     return {name: _fit(pairs) for name, pairs in stages.items()}
 
 

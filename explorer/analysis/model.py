@@ -32,7 +32,7 @@ LAUNCH = "launch"
 
 @dataclass(frozen=True)
 class Constants:
-    """The defaults are first guesses; `tile-explorer accuracy --refit` fits them for each algorithm."""
+    """The defaults are first guesses; `tile-explorer accuracy --refit` fits them for each kernel."""
 
     math: float = 1.1  # these six: real time over the time at the unit's peak rate
     shared: float = 1.1
@@ -102,7 +102,7 @@ def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: De
         dram=1e6 * work.dram_bytes / device.bytes_per_second,
         spills=spilled_words * warps_per_block * tiles_here * work.steps * clock,
         rounds=rounds,
-        trips=rounds * work.steps / work.steps_in_flight,
+        trips=rounds * work.steps * work.trips_per_step / work.steps_in_flight,
         warps=tiles_here / rounds * warps_per_block / SCHEDULERS,
     )
 

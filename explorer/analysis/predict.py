@@ -30,7 +30,10 @@ def with_prediction(report: Report, cache: Cache = "cold", calibration: Calibrat
         replace(
             stage,
             timing=_stage_timing(
-                stage, calibration.constants_for(algorithm, is_main=index == report.plan.main), device, cache
+                stage,
+                calibration.constants_for(stage.stage.kernel.file, is_main=index == report.plan.main),
+                device,
+                cache,
             ),
         )
         for index, stage in enumerate(report.stages)

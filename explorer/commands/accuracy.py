@@ -12,16 +12,12 @@ _ROW = "{:<20}{:>14}{:>12}{:>8}{:>11}{:>8}{:>9}"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="H100", help="a GPU that has a recording (default: H100)")
     parser.add_argument("--json", action="store_true", help="print a list, with the figures as fractions")
-    parser.add_argument(
-        "--presets", action="store_true", help="judge it on the examples and their neighbours"
-    )
     parser.add_argument("--refit", action="store_true", help="first fit the shipped constants to this GPU")
 
 
 def main(arguments: argparse.Namespace) -> int:
     from explorer.analysis import accuracy, calibration, fitting, trials
     from explorer.analysis.analyze import device_or_default
-    from explorer.analysis.record import PRESET_PART
     from explorer.analysis.recordings import recordings_of
     from explorer.hardware.catalog import DEVICES
 
@@ -33,10 +29,10 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.refit:
         others = [each for other in DEVICES.values() if other != device for each in recordings_of(other)[:1]]
         fitting.calibrated([recordings[0], *others]).save(calibration.FILE)
-    found = list(accuracy.samples(recordings[0], PRESET_PART if arguments.presets else trials.HELD_OUT))
+    found = list(accuracy.samples(recordings[0], trials.HELD_OUT))
     if not found:
         raise ExplorerError(
-            f"The recording of {device.name} has no such runs of today's kernels. Record it again."
+            f"The recording of {device.name} has no held-out runs of today's kernels. Record it again."
         )
     scores = accuracy.accuracy(found)
     if arguments.json:

@@ -46,6 +46,7 @@ class Work:
     instructions: float = 0  # warp instructions, roughly
     steps: float = 1  # trips to global memory that one tile makes in sequence
     steps_in_flight: int = 1  # how many of those trips overlap
+    trips_per_step: float = 1  # more, where a step's own loads wait for each other
     tiles: int | None = None  # units of work, where a persistent grid loops over them
 
 

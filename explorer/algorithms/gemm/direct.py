@@ -16,6 +16,8 @@ from explorer.units import ceil_div, round_up
 LINE_BYTES = 128
 WIDEST_BYTES = 16
 
+_RAGGED_LOADS_PER_TRIP = 4  # a load from an unpacked matrix branches at its edge, so few of them overlap
+
 
 @dataclass(frozen=True)
 class Loads:
@@ -130,6 +132,7 @@ def _work(config: Settings, problem: Gemm, device: Device, a: Operand, b: Operan
     sums = config.m0 * config.n0
     widening = 0 if problem.dtype == "float32" else config.k0 * (config.m0 + config.n0)
     step_instructions = sums * config.k0 + 2 * (a_loads.count + b_loads.count) + widening + 6
+    ragged_loads = (a.packing is None) * config.m0 + (b.packing is None) * config.k0
     results = problem.m * problem.n * (2 if problem.beta else 1)
     # L1 is taken to serve a block's repeated reads, so each block asks L2 for its two panels once.
     panels = (problem.m * blocks_n + problem.n * blocks_m) * problem.k
@@ -142,4 +145,5 @@ def _work(config: Settings, problem: Gemm, device: Device, a: Operand, b: Operan
         shared_wavefronts=warps * (steps * (a_loads.wavefronts + b_loads.wavefronts) + sums),
         instructions=warps * (60 + steps * step_instructions + 3 * sums),
         steps=steps,
+        trips_per_step=1 + ragged_loads / _RAGGED_LOADS_PER_TRIP,
     )
