@@ -25,9 +25,7 @@ PRESETS: tuple[Preset, ...] = (
         _IMMA,
         variations=tuple({"layout": name, "batch": 1} for name in ("NCHW4", "CHWN4", "CHWN16")),
     ),
-    Preset(
-        "Lesson: bank conflicts", _LAYER, _DP4A.changed(register_n=4, register_k=64, threads_x=32, skew=0)
-    ),
+    Preset("Lesson: bank conflicts", _LAYER, _DP4A.changed(register_n=4, register_k=64, skew=0)),
     Preset(
         "Lesson: a small register tile",
         _LAYER,

@@ -10,6 +10,7 @@ from explorer.analysis.gpus import gpu_name
 from explorer.core.report import Cache, Report, StageReport, Timing
 from explorer.hardware.device import Device
 
+BUSY_SHARE = 0.6
 BOUND_DOUBT = "This is a roofline bound from the kernel's operations and bytes: the real time is longer."
 NO_BOUND = "A kernel of your own needs a GPU to be timed, or its operations or bytes for a roofline bound."
 
@@ -96,12 +97,14 @@ def _summed(timings: Sequence[Timing], cache: Cache) -> Timing:
 
 def _timing(microseconds: float, terms: dict, cache: Cache) -> Timing:
     ranked = tuple(sorted(((name, time) for name, time in terms.items() if time), key=lambda term: -term[1]))
+    # Few warps always wait somewhat. That is not the limit while some unit is nearly always at work.
+    busy = [name for name, time in ranked if name != model.LATENCY and time >= BUSY_SHARE * microseconds]
     return Timing(
         microseconds=microseconds,
         source="predicted",
         cache=cache,
         terms=ranked,
-        bottleneck=ranked[0][0],
+        bottleneck=busy[0] if busy else ranked[0][0],
         predicted=microseconds,
     )
 

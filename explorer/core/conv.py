@@ -121,6 +121,14 @@ class Conv(Problem):
         return (height - span_h) // step_h + 1, (width - span_w) // step_w + 1
 
     @property
+    def read_hw(self) -> Pair:
+        """The input's rows and columns that are read. A stride longer than the filter skips some."""
+        height, width = map(
+            min, self.input_hw, (a * b for a, b in zip(self.output_hw, self.kernel_hw, strict=True))
+        )
+        return height, width
+
+    @property
     def input_shape(self) -> tuple[int, int, int, int]:
         return (self.batch, self.channels, *self.input_hw)
 
@@ -144,7 +152,8 @@ class Conv(Problem):
     @property
     def minimum_bytes(self) -> int:
         outputs = math.prod(self.output_shape) * (2 if self.residual else 1)
-        elements = math.prod(self.input_shape) + math.prod(self.filter_shape) + outputs
+        inputs = self.batch * self.channels * math.prod(self.read_hw)
+        elements = inputs + math.prod(self.filter_shape) + outputs
         return elements * np.dtype(self.dtype).itemsize
 
     @property

@@ -37,7 +37,7 @@ class Timing:
     checked: bool = False  # the output was compared with a reference
     doubts: tuple[str, ...] = ()  # whole sentences
     band: tuple[float, float] | None = None  # where a predicted time probably lies
-    bottleneck: str = ""  # the model's largest term; real times carry it too
+    bottleneck: str = ""  # the term that limits it; real times carry it too
     terms: tuple[tuple[str, float], ...] = ()  # the model's parts, in microseconds
     predicted: float | None = None  # the model's microseconds; real times carry it too
     uncalibrated: bool = False  # predicted for a GPU or an algorithm that the model was not checked on

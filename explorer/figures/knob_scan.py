@@ -7,6 +7,8 @@ from explorer.errors import ExplorerError
 from explorer.figures import theme
 from explorer.figures.scales import byte_scale
 
+_LINEAR_RANGE = 50  # past it, the largest values would hide every cliff among the small ones
+
 
 def scan(report: Report, name: str) -> dict[object, Report | str]:
     """For each of the knob's usual values, the plan or why there is none."""
@@ -47,6 +49,10 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
     for suffix, domain in (("", [0, 0.58]), ("2", [0.68, 1])):
         own = [entry for entry in series if entry[2] == suffix]
         scale, unit = byte_scale(max(size or 0 for *_, sizes in own for size in sizes))
+        drawn = [size for *_, sizes in own for size in sizes if size]
+        is_log = max(drawn, default=0) > _LINEAR_RANGE * min(drawn, default=1)
+        if is_log:
+            scale, unit = byte_scale(min(drawn))
         on = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "hoverinfo": "text"}
         for title, colour, _, sizes in own:
             hovers = [
@@ -58,7 +64,7 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
         if illegal:
             marks: theme.Trace = {
                 "x": [index for index, _ in illegal],
-                "y": [0] * len(illegal),
+                "y": [min(drawn) / scale if is_log else 0] * len(illegal),
                 "mode": "markers",
                 "name": "illegal",
             }
@@ -68,14 +74,15 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
                 "showlegend": not suffix,
             }
             data.append(on | marks | {"hovertext": [theme.wrapped(reason) for _, reason in illegal]})
+        every = 1 + len(labels) // (12 if suffix else 32)
         ticks = {
-            "tickvals": list(range(len(labels))),
-            "ticktext": labels,
+            "tickvals": list(range(0, len(labels), every)),
+            "ticktext": labels[::every],
             "showgrid": False,
             "fixedrange": True,
         }
         axes[f"xaxis{suffix}"] = theme.axis(theme.text(name), domain=domain, anchor=f"y{suffix}", **ticks)
-        axes[f"yaxis{suffix}"] = theme.axis(unit, anchor=f"x{suffix}", rangemode="nonnegative")
+        axes[f"yaxis{suffix}"] = (theme.log_axis if is_log else theme.axis)(unit, anchor=f"x{suffix}")
         band = {
             "type": "rect",
             "xref": f"x{suffix}",

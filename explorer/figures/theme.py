@@ -73,7 +73,7 @@ def axis(title: str = "", /, **settings: Any) -> dict[str, Any]:
 
 def log_axis(title: str, **settings: Any) -> dict[str, Any]:
     """Plotly would label 200 as a small 2."""
-    ticks = [digit * 10.0**power for power in range(-4, 9) for digit in (1, 3)]
+    ticks = [digit * 10.0**power for power in range(-4, 9) for digit in (1, 2, 5)]
     labels = [f"{tick:,.0f}" if tick >= 1 else f"{tick:g}" for tick in ticks]
     return axis(title, type="log", tickvals=ticks, ticktext=labels, **settings)
 

@@ -40,8 +40,8 @@ def waves_figure(report: Report, *, height: int = 320) -> theme.Figure:
         y_axis=theme.axis("wave (time runs down)", showticklabels=True, tickvals=middles)
         | {"ticktext": [f"{wave + 1:,} " for wave in shown]},
     )
-    legend = (
-        {"full waves, in turn": theme.BLOCKS, " ": theme.GLOBAL} if waves.count > bool(waves.tail) else {}
+    full = {"odd waves": theme.BLOCKS, "even waves": theme.GLOBAL}
+    legend = dict(list(full.items())[: waves.count - bool(waves.tail)])
     )
     legend |= {"the tail": theme.LIMIT, "idle": theme.SLACK} if waves.tail else {}
     return cells_figure([grid], height=height, legend=legend)

@@ -87,7 +87,13 @@ def workspace_figure(report: Report, before: Report | None = None, *, height: in
         }
 
     ticks = {"fixedrange": True, "showgrid": False, "ticks": "outside", "ticklen": 3, "showline": True}
-    axes["xaxis"] = theme.axis(scales[0][1], anchor="y2", range=[0, 1.02 * largest / scales[0][0]], **ticks)
+    axes["xaxis"] = theme.axis(
+        ticksuffix=f" {scales[0][1]}",
+        nticks=4,
+        anchor="y2",
+        range=[0, 1.02 * largest / scales[0][0]],
+        **ticks,
+    )
     caption = f"{scales[2][1]}, of a limit of {format_bytes(limit)}"
     axes["xaxis2"] = theme.axis(caption, anchor="y3", range=[0, 1.02 * shared_span / scales[2][0]], **ticks)
     data += _marks(report, scales[2][0])

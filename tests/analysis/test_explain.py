@@ -66,3 +66,7 @@ def test_measuring_with_no_gpu_says_so(monkeypatch):
     monkeypatch.setenv("TILE_EXPLORER_NO_GPU", "1")
     with pytest.raises(ex.ExplorerError, match="needs an NVIDIA GPU"):
         ex.measure(LAYER)
+
+
+def test_a_kernel_near_its_pipes_peak_is_limited_by_arithmetic():
+    assert "limit is arithmetic" in what_limits(ex.analyze(layer(64, 256, 14, 256, 3), ex.Dp4a(), "H100"))

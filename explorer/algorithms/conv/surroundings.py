@@ -43,7 +43,11 @@ class Surroundings:
 
     def activation_bytes(self) -> int:
         outputs = self.layout.elements(self.problem.output_shape) * (1 + self.problem.residual)
-        return self.layout.elements(self.inner.input_shape) + outputs
+        problem = self.inner
+        rows, columns = problem.read_hw
+        if not self.layout.order.endswith("N"):  # a skipped pixel shares its sector with one that is read
+            columns = problem.input_hw[1]
+        return self.layout.elements((problem.batch, problem.channels, rows, columns)) + outputs
 
     def filter_bytes(self) -> int:
         if self.packing:

@@ -1,6 +1,7 @@
 // The column of knobs. A control keeps its element, and so its focus, for as long as its choices last.
 
 const GROUP_TITLES = { tiles: "Tiles", padding: "Padding", layout: "Layout", problem: "Problem" };
+const INVITATION = "Point at a knob to read what it does.";
 
 class Control {
   constructor(knob, turn, explain) {
@@ -100,7 +101,7 @@ class ControlColumn {
   constructor(turn) {
     this.turn = turn;
     this.controls = new Map();
-    this.help = element("p", { class: "te-help" }, "Point at a knob to read what it does.");
+    this.help = element("p", { class: "te-help" }, INVITATION);
     this.groups = Object.fromEntries(Object.entries(GROUP_TITLES).map(([name, title]) => {
       const rows = element("div");
       const details = element("details", { open: name !== "problem" }, element("summary", {}, title), rows);
@@ -123,7 +124,7 @@ class ControlColumn {
       control.update(knob, this.controls.has(key) && isUnanswered(knob.owner, knob.name));
       kept.set(key, control);
     }
-    for (const [key, control] of this.controls) if (!kept.has(key)) control.node.remove();
+    for (const [key, control] of this.controls) if (!kept.has(key)) control.node.remove(), this.help.replaceChildren(INVITATION);
     this.controls = kept;
     for (const [name, { rows, details }] of Object.entries(this.groups)) {
       const nodes = [...kept.values()].filter(({ knob }) => knob.group === name).map(({ node }) => node);

@@ -159,3 +159,8 @@ def test_names_ignore_case_and_numpy_integers_are_integers():
 def test_bad_input_names_the_field_the_value_and_what_is_allowed(make, message):
     with pytest.raises(ExplorerError, match=message):
         make()
+
+
+def test_pixels_that_a_stride_skips_are_no_part_of_the_roofline():
+    strided = Conv(channels=16, size=8, filters=16, kernel=1, stride=2)
+    assert strided.minimum_bytes == strided.changed(size=4, stride=1).minimum_bytes
