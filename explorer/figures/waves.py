@@ -42,6 +42,5 @@ def waves_figure(report: Report, *, height: int = 320) -> theme.Figure:
     )
     full = {"odd waves": theme.BLOCKS, "even waves": theme.GLOBAL}
     legend = dict(list(full.items())[: waves.count - bool(waves.tail)])
-    )
     legend |= {"the tail": theme.LIMIT, "idle": theme.SLACK} if waves.tail else {}
     return cells_figure([grid], height=height, legend=legend)
