@@ -1,6 +1,7 @@
 """What our stored formats share: a name and version up front, and one JSON object a line."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ def check_header(content: object, name: str, version: int, path: str | Path) -> 
     if not isinstance(content, dict) or content.get("format") != name:
         raise ExplorerError(f"{path} is not a {name} file.")
     found = content.get("version")
-    if not checks.is_integer(found) or found not in range(1, version + 1):
+    if not checks.is_integer(found):
+        raise ExplorerError(f"{path} is damaged: its version is {found!r:.40}, not a whole number.")
+    if found not in range(1, version + 1):
         raise ExplorerError(
             f"{path} is version {found!r} of the {name} format, and this release reads up to version "
             f"{version}. Upgrade tile-explorer."
@@ -27,10 +30,9 @@ def json_line(content: dict[str, Any]) -> str:
     return json.dumps(content, separators=(",", ":"), allow_nan=False) + "\n"
 
 
-def parse_lines(text: str, name: str, version: int, path: str | Path) -> list[dict[str, Any]]:
+def parse_lines(text: str, name: str, version: int, path: str | Path) -> Iterator[dict[str, Any]]:
     """The header, then the entries. A last line that a kill cut short is dropped."""
     lines = text.split("\n")
-    entries = []
     for number, line in enumerate(lines, 1):
         if number > 1 and not line.strip():
             continue
@@ -41,7 +43,6 @@ def parse_lines(text: str, name: str, version: int, path: str | Path) -> list[di
         if number == 1:
             check_header(entry, name, version, path)
         if isinstance(entry, dict):
-            entries.append(entry)
+            yield entry
         elif number < len(lines):
             raise ExplorerError(f"Line {number:,} of {path} is not a JSON object.")
-    return entries

@@ -57,7 +57,8 @@ def _parsed(text: str, name: str) -> Any:
             raise
         text = text.rstrip()
         whole_lines = text[: max(text.rfind("\n"), start.end())]  # without an entry that a kill cut short
-        for body, closing in ((text, "}}"), (text, "}"), (whole_lines, "}}")):
+        is_cut = "}" not in text[len(whole_lines) :]  # or leaving it out would lose whole entries
+        for body, closing in ((text, "}}"), (text, "}"), *[(whole_lines, "}}")] * is_cut):
             try:
                 return json.loads(body.rstrip().removesuffix(",") + closing)
             except (ValueError, RecursionError):

@@ -36,7 +36,8 @@ def is_ours(text: str) -> bool:
 
 def parse_results(text: str, path: PathLike) -> ResultTable:
     """A later row replaces an earlier one of the same parameters and GPU."""
-    first, *entries = parse_lines(text, FORMAT, VERSION, str(path))
+    entries = parse_lines(text, FORMAT, VERSION, str(path))
+    first = next(entries)
     metadata = {name: value for name, value in first.items() if name not in ("format", "version")}
     rows = {}
     for number, entry in enumerate(entries, 2):

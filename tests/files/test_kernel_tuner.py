@@ -35,6 +35,7 @@ def test_an_import_survives_our_own_format(tmp_path):
     ("text", "message"),
     [
         ("[1]", "not a results file"),
+        (cache_text().replace("\n", "")[:-1] + ",}", "not valid JSON"),
         ("{", "not valid JSON at line 1"),
         (t4_text().replace("1.0.0", "2.0"), "version 2"),
     ],
