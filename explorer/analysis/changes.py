@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 
 from explorer.analysis import facts, model
+from explorer.analysis.traffic_changes import traffic_changes
 from explorer.analysis.words import (
     Finding,
     about,
     blocks_fit,
     capitalised,
     count,
+    from_to_bytes,
     listed,
     number,
     percent,
@@ -17,8 +19,6 @@ from explorer.analysis.words import (
 )
 from explorer.core.report import Report
 from explorer.units import format_bytes, format_time
-
-NOTICEABLE = 0.08  # a smaller relative change in a count is not worth a sentence
 
 
 def causes(before: Report, after: Report) -> list[Finding]:
@@ -28,55 +28,8 @@ def causes(before: Report, after: Report) -> list[Finding]:
     if before.occupancy and after.occupancy:
         found += [*_occupancy(before, after), *_spills(before, after), *_waves(before, after)]
     if before.problem and after.problem and before.problem.operations == after.problem.operations:
-        found += _traffic(before, after, {finding.topic for finding in found})
+        found += traffic_changes(before, after, {finding.topic for finding in found})
     return sorted(found, key=lambda finding: -abs(finding.cost))
-
-
-def workspace_changes(before: Report, after: Report) -> list[str]:
-    assert before.workspace and after.workspace
-    old, new = before.workspace, after.workspace
-    pairs = (
-        ("The workspace", old.total_bytes, new.total_bytes, old.slots, new.slots),
-        (
-            "Memory packed beforehand",
-            old.persistent_bytes,
-            new.persistent_bytes,
-            old.persistent_slots,
-            new.persistent_slots,
-        ),
-    )
-    return [
-        f"{subject} {'grew' if now > was else 'shrank'} {_from_to_bytes(was, now)}"
-        f"{_slots_that_moved(facts.slot_sizes(old_slots), facts.slot_sizes(new_slots))}."
-        for subject, was, now, old_slots, new_slots in pairs
-        if was != now
-    ]
-
-
-def _from_to_bytes(was: float, now: float) -> str:
-    if format_bytes(was) == format_bytes(now):
-        return f"by {format_bytes(abs(now - was))} to {format_bytes(now)}"
-    return f"from {format_bytes(was)} to {format_bytes(now)}"
-
-
-def _slots_that_moved(old: dict[str, int], new: dict[str, int]) -> str:
-    moved = [name for name in {**old, **new} if old.get(name, 0) != new.get(name, 0)]
-    moved.sort(key=lambda name: -abs(new.get(name, 0) - old.get(name, 0)))
-
-    def described(name: str) -> str:
-        if not new.get(name):
-            return f"'{name}' is gone"
-        if not old.get(name):
-            return f"'{name}' is new"
-        return f"'{name}' is now {format_bytes(new[name])}"
-
-    return f": {listed(map(described, moved[:2]))}" if moved else ", all of it alignment"
-
-
-def _weight(before: Report, after: Report, name: str, was: float, now: float) -> float:
-    """The cost of a change in a count that one of the model's terms is proportional to."""
-    change = (now - was) / max(was, now)
-    return change * max(facts.pressure(before, name), facts.pressure(after, name))
 
 
 def _stages(before: Report, after: Report) -> Iterator[Finding]:
@@ -138,7 +91,7 @@ def _memory(before: Report, after: Report) -> Iterator[Finding]:
                 f"Shared memory now has {now}-way bank conflicts{earlier}, so an access takes "
                 f"{number(now)} turns."
             )
-        cost = _weight(before, after, model.SHARED, was, now)
+        cost = facts.weight(before, after, model.SHARED, was, now)
         yield Finding(sentence, cost + math.copysign(0.1, now - was), "banks")
 
     old, new = facts.requests(before), facts.requests(after)
@@ -155,7 +108,7 @@ def _memory(before: Report, after: Report) -> Iterator[Finding]:
             f"{count(new[name].sectors, 'sector')} of 32 bytes and uses {percent(used)} of their bytes (it was "
             f"{percent(old[name].fewest / old[name].sectors)})."
         )
-        cost = _weight(before, after, model.L2, 1, math.exp(scatter[name]))
+        cost = facts.weight(before, after, model.L2, 1, math.exp(scatter[name]))
         yield Finding(sentence, cost + math.copysign(0.06, scatter[name]), "sectors")
 
 
@@ -174,7 +127,7 @@ def _occupancy(before: Report, after: Report) -> Iterator[Finding]:
             f"registers {rose(*registers)} from {about(before)}{registers[0]} to {about(after)}{registers[1]}"
         )
     if shared[0] != shared[1]:
-        moved["shared"] = f"shared memory per block {rose(*shared)} {_from_to_bytes(*shared)}"
+        moved["shared"] = f"shared memory per block {rose(*shared)} {from_to_bytes(*shared)}"
 
     if old.blocks_per_sm == new.blocks_per_sm and old.warps_per_sm == new.warps_per_sm:
         if moved:
@@ -197,14 +150,14 @@ def _occupancy(before: Report, after: Report) -> Iterator[Finding]:
         effect = f": {'fewer' if now < was else 'more'} warps to hide latency"
     else:
         effect = f"; this grid gives it {count(now, 'warp')} to hide latency with (it was {number(was)})"
-    cost = 0.5 * _weight(before, after, model.LATENCY, now, was) + 0.04 * ((was > now) - (was < now))
+    cost = 0.5 * facts.weight(before, after, model.LATENCY, now, was) + 0.04 * ((was > now) - (was < now))
     yield Finding(f"{capitalised(reason)}, so {outcome}{effect}.", cost, "occupancy")
 
 
 def _spills(before: Report, after: Report) -> Iterator[Finding]:
     assert before.resources and after.resources
     was, now = before.resources.spill_bytes, after.resources.spill_bytes
-    if abs(now - was) <= NOTICEABLE * max(was, now):
+    if abs(now - was) <= facts.NOTICEABLE * max(was, now):
         return
     if now == 0:
         sentence = f"Everything fits in registers now, where {about(before)}{was:,} bytes a thread spilled to memory."
@@ -216,7 +169,9 @@ def _spills(before: Report, after: Report) -> Iterator[Finding]:
     else:
         sentence = f"Spills to memory {rose(was, now)} from {was:,} to {about(after)}{now:,} bytes a thread."
     yield Finding(
-        sentence, _weight(before, after, model.SPILLS, was, now) + math.copysign(0.1, now - was), "spills"
+        sentence,
+        facts.weight(before, after, model.SPILLS, was, now) + math.copysign(0.1, now - was),
+        "spills",
     )
 
 
@@ -240,93 +195,3 @@ def _waves(before: Report, after: Report) -> Iterator[Finding]:
         f"{percent(was)}."
     )
     yield Finding(sentence, math.log(was / now) * (1 - 0.8 * facts.pressure(after, model.DRAM)), "waves")
-
-
-def _traffic(before: Report, after: Report, told: set[str]) -> Iterator[Finding]:
-    """Changes in what the same problem asks of each unit, where no sharper cause has been found."""
-    assert before.plan and after.plan
-    old, new = before.plan.main_stage.work, after.plan.main_stage.work
-
-    def differs(was: float, now: float) -> bool:
-        return min(was, now) > 0 and abs(now - was) > NOTICEABLE * max(was, now)
-
-    def by(was: float, now: float) -> str:
-        return f"{rose(was, now)} {f'{now / was:.1f}×' if now > 1.95 * was else percent(abs(now / was - 1))}"
-
-    if differs(old.dram_bytes, new.dram_bytes):
-        sentence = (
-            f"DRAM traffic {rose(old.dram_bytes, new.dram_bytes)} "
-            f"{_from_to_bytes(old.dram_bytes, new.dram_bytes)}."
-        )
-        yield Finding(sentence, _weight(before, after, model.DRAM, old.dram_bytes, new.dram_bytes), "DRAM")
-    if differs(old.l2_bytes, new.l2_bytes) and "sectors" not in told:
-        traffic = (
-            f"L2 traffic {rose(old.l2_bytes, new.l2_bytes)} {_from_to_bytes(old.l2_bytes, new.l2_bytes)}"
-        )
-        reuse = _reuse(before, after, "block", new.l2_bytes < old.l2_bytes)
-        sentence = (
-            f"{reuse}each byte fetched is used {'more' if new.l2_bytes < old.l2_bytes else 'less'} often: "
-            if reuse
-            else ""
-        )
-        yield Finding(
-            f"{sentence}{traffic}.", _weight(before, after, model.L2, old.l2_bytes, new.l2_bytes), "L2"
-        )
-    was, now = old.shared_wavefronts, new.shared_wavefronts
-    if differs(was, now) and "banks" not in told:
-        memory = "shared memory" if after.plan.main_stage.shared_bytes else "the L1 cache"
-        reuse = _reuse(before, after, "warp", now < was) or _reuse(before, after, "thread", now < was)
-        cause = (
-            f"{reuse}each value loaded feeds {'more' if now < was else 'fewer'} multiplies: " if reuse else ""
-        )
-        sentence = capitalised(f"{cause}traffic through {memory} {by(was, now)}.")
-        yield Finding(sentence, _weight(before, after, model.SHARED, was, now), "shared")
-    if differs(old.instructions, new.instructions):
-        sentence = f"The instructions to execute {by(old.instructions, new.instructions)}."
-        yield Finding(
-            sentence, 0.8 * _weight(before, after, model.ISSUE, old.instructions, new.instructions), "issue"
-        )
-    was, now = old.steps / old.steps_in_flight, new.steps / new.steps_in_flight
-    if differs(was, now):
-        if old.steps_in_flight != new.steps_in_flight:
-            sentence = (
-                f"A tile keeps {count(new.steps_in_flight, 'trip')} to memory under way at once instead of "
-                f"{number(old.steps_in_flight)}, so it waits {'more' if now > was else 'less'} for data."
-            )
-        else:
-            sentence = (
-                f"A tile makes {count(round(new.steps), 'trip')} to memory in a row instead of "
-                f"{number(round(old.steps))}."
-            )
-        yield Finding(
-            sentence,
-            0.02 * math.copysign(1, now - was) + 0.4 * _weight(before, after, model.LATENCY, was, now),
-            "trips",
-        )
-    if old.pipe != new.pipe and before.device and after.device:
-        peaks = (
-            model.peak_of(before.plan.main_stage, before.device),
-            model.peak_of(after.plan.main_stage, after.device),
-        )
-        if peaks[0] and peaks[1]:
-            sentence = (
-                f"It multiplies with {new.pipe} instead of {old.pipe}, whose peak is "
-                f"{peaks[1] / peaks[0]:.2g}× as high."
-            )
-            yield Finding(
-                sentence.replace(", whose peak", ", so its peak"), math.log(peaks[0] / peaks[1]), "pipe"
-            )
-
-
-def _reuse(before: Report, after: Report, level: str, is_better: bool) -> str:
-    """The start of a sentence, if a change of tile shape at this level accounts for the change in traffic."""
-    assert before.plan and after.plan
-    if not (before.plan.tiling and after.plan.tiling):
-        return ""
-    old, new = (
-        [getattr(axis, level) for axis in tiling] for tiling in (before.plan.tiling, after.plan.tiling)
-    )
-    loads = [1 / rows + 1 / columns for rows, columns in (old, new)]
-    if loads[0] == loads[1] or (loads[1] < loads[0]) != is_better:
-        return ""
-    return f"A {level}'s tile is {new[0]}×{new[1]} instead of {old[0]}×{old[1]}, so "

@@ -4,6 +4,7 @@ from explorer.analysis import changes, facts, limits
 from explorer.analysis.gpus import gpu_name
 from explorer.analysis.predict import is_roofline_only
 from explorer.analysis.words import Finding, capitalised, percent, slower, source_of
+from explorer.analysis.workspace_changes import workspace_changes
 from explorer.core.report import Report, Timing
 from explorer.units import format_bytes, format_rate, format_time
 
@@ -40,7 +41,7 @@ def what_changed(before: Report, after: Report) -> str:
         return verdict or "One of the two has no time, so there is nothing to compare."
     reasons = [*_context(before, after), *_reasons(changes.causes(before, after), direction)]
     notes = [note for note in after.plan.notes if note not in before.plan.notes]
-    rest = [*reasons, *changes.workspace_changes(before, after), *notes[:1]]
+    rest = [*reasons, *workspace_changes(before, after), *notes[:1]]
     if not rest:
         if before.plan == after.plan:
             rest = ["The kernels and their launches are exactly the same."]

@@ -7,10 +7,10 @@ from explorer.analysis import model
 from explorer.core.access import SHARED
 from explorer.core.report import Report, StageReport
 from explorer.core.workspace import Slot
-from explorer.hardware.banks import sectors
+from explorer.hardware.banks import SECTOR_BYTES, sectors
 from explorer.units import ceil_div
 
-SECTOR_BYTES = 32
+NOTICEABLE = 0.08  # a smaller relative change in a count is not worth a sentence
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,12 @@ def pressure(report: Report, name: str) -> float:
     if timing is None or not timing.terms:
         return 0.5
     return (term(report, name) / timing.terms[0][1]) ** 2
+
+
+def weight(before: Report, after: Report, name: str, was: float, now: float) -> float:
+    """The cost of a change in a count that one of the model's terms is proportional to."""
+    change = (now - was) / max(was, now)
+    return change * max(pressure(before, name), pressure(after, name))
 
 
 def balance(report: Report) -> float:

@@ -23,7 +23,10 @@ def bottleneck(report: Report) -> str:
     work, seconds = stage.work, timing.microseconds * 1e-6
     match timing.bottleneck:
         case model.MATH:
-            rate, peak = work.issued_operations / seconds, model.peak_of(stage, device) or 1.0
+            rate, peak = (
+                (work.issued_operations - work.skipped_operations) / seconds,
+                model.peak_of(stage, device) or 1.0,
+            )
             unit = "FLOP" if report.problem.unit == "B" else report.problem.unit
             return (
                 f"arithmetic: {PIPES[work.pipe or 'fp32']} run at {percent(rate / peak)} of their peak of "

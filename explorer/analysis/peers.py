@@ -67,11 +67,6 @@ def best_of(problem: Problem, interfaces: list[Interface], cache: Cache = "cold"
     return tuple(best)
 
 
-def forget_peers() -> None:
-    """Time them again at the next request."""
-    _outcomes.cache_clear()
-
-
 def peer_advice(problem: Problem) -> str | None:
     """Why a problem has no vendor line."""
     if isinstance(problem, Conv):

@@ -86,12 +86,6 @@ def stored_report(kernel: KernelSource, device: Device) -> tuple[KernelReport, s
     return None
 
 
-def forget_recordings() -> None:
-    """Read the files again at the next look-up."""
-    _shipped.cache_clear()
-    _handed_over.cache_clear()
-
-
 @lru_cache(maxsize=32)
 def _shipped(path: Path) -> tuple[Recording, ...]:
     return (read_recording(path),) if path.is_file() else ()

@@ -9,6 +9,7 @@ from explorer.analysis.explain import MODEL_RESOLUTION
 from explorer.analysis.predict import with_prediction
 from explorer.analysis.resources import estimated, register_limit, resources_of
 from explorer.analysis.words import slower
+from explorer.analysis.workspace_changes import workspace_changes
 from explorer.core.config import Config
 from explorer.core.knobs import Knob
 from explorer.core.plan import Stage
@@ -151,7 +152,7 @@ def _suggestion(trial: _Trial, baseline: Report) -> Suggestion:
         for cause in changes.causes(baseline, trial.report)
         if is_same or (cause.cost < 0 if trial.is_faster else cause.cost > 0)
     ]
-    why = (causes or changes.workspace_changes(baseline, trial.report) or [trial.knob.help])[0]
+    why = (causes or workspace_changes(baseline, trial.report) or [trial.knob.help])[0]
     effect = "About as fast" if is_same else slower(1, trial.ratio)
     reason = f"{effect} ({trial.source}). {why}" if trial.source else why
     return Suggestion(trial.label, reason, trial.report.problem, trial.report.config)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from explorer.core.report import Report, Timing
 from explorer.hardware.occupancy import Occupancy
+from explorer.units import format_bytes
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _LIMITERS = {
@@ -78,3 +79,9 @@ def source_of(timing: Timing) -> str:
 def about(report: Report) -> str:
     """What to say before a register count that was only estimated."""
     return "about " if report.resources and report.resources.source == "predicted" else ""
+
+
+def from_to_bytes(was: float, now: float) -> str:
+    if format_bytes(was) == format_bytes(now):
+        return f"by {format_bytes(abs(now - was))} to {format_bytes(now)}"
+    return f"from {format_bytes(was)} to {format_bytes(now)}"

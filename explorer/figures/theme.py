@@ -132,11 +132,6 @@ def wrapped(value: object, width: int = 60) -> str:
     return "<br>".join(text(part) for part in textwrap.wrap(str(value), width))
 
 
-def css_colour(colour: str) -> str:
-    """For SVG and HTML: the colour, or its dark twin where the page's `color-scheme` is dark."""
-    return f"light-dark({colour}, {DARK[colour]})" if colour in DARK else colour
-
-
 def axis_suffix(number: int) -> str:
     """Plotly names its axes x, x2, x3 and so on."""
     return str(number) if number > 1 else ""

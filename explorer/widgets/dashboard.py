@@ -1,6 +1,5 @@
 """The dashboard: a session, the panel that shows it, and the detail tabs."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +36,6 @@ class Dashboard(ipywidgets.VBox):
         self.home_device = request.device  # what examples that name no GPU of their own come back to
         self._tab: str | None = None
         self._followed: Report | None = None
-        self._listeners: list[Callable[[Report], object]] = []
         self._tuning: Tuning | None = None
         super().__init__([self.panel, self.details])
         lifetime.close_with_cell(self)
@@ -93,10 +91,6 @@ class Dashboard(ipywidgets.VBox):
             self._show(self.session.state)
         return self._catch_up()
 
-    def on_report(self, listener: Callable[[Report], object]) -> None:
-        """Call `listener`, in the background, with each report that settles and is not overtaken at once."""
-        self._listeners.append(listener)
-
     def save(self, path: str | Path) -> None:
         try:
             as_path(path).write_text(saved_state.to_text(self.saved()), encoding="utf-8")
@@ -110,7 +104,6 @@ class Dashboard(ipywidgets.VBox):
     def close(self) -> None:
         if self.comm is not None:
             self.session.close()
-            self._listeners.clear()
             self._followed = self._tuning = None
             lifetime.forget(self)
             for part in (self.panel, self.details, self.layout):
@@ -167,8 +160,6 @@ class Dashboard(ipywidgets.VBox):
     def _follow(self, tab: str | None, report: Report | None) -> Job:
         self.details.draw(tab, report)
         yield Priority.EXPLAIN
-        for listener in self._listeners if report else ():
-            listener(report)  # type: ignore[arg-type]
 
     def _pin_again(self, request: Request) -> Job:
         yield Priority.EXPLAIN

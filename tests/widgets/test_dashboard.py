@@ -92,6 +92,7 @@ def test_state_is_saved_and_restored(explore, tmp_path):
     dashboard = explore(SMALL, device="T4").pin().set(stages=1).wait()
     dashboard.save(tmp_path / "state.json")
     restored = explore(tmp_path / "state.json")
+    assert explore().restore(tmp_path / "state.json").wait().report == dashboard.report
     assert (
         restored.report == dashboard.report
         and restored.session.state.pinned == dashboard.session.state.pinned

@@ -7,8 +7,6 @@ from explorer.algorithms.gemm.packing import Packing, clamp_group
 from explorer.core.gemm import Gemm
 from explorer.hardware.device import ImageLimits
 
-GPUS = ("G76", "G71", "G72")
-
 
 @dataclass(frozen=True)
 class Entry:
