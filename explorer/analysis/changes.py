@@ -26,7 +26,9 @@ def causes(before: Report, after: Report) -> list[Finding]:
     assert before.plan and after.plan
     found = [*_stages(before, after), *_useful_work(before, after), *_memory(before, after)]
     if before.occupancy and after.occupancy:
-        found += [*_occupancy(before, after), *_spills(before, after), *_waves(before, after)]
+        found += [*_occupancy(before, after), *_spills(before, after)]
+    if before.waves and after.waves:
+        found += _waves(before, after)
     if before.problem and after.problem and before.problem.operations == after.problem.operations:
         found += traffic_changes(before, after, {finding.topic for finding in found})
     return sorted(found, key=lambda finding: -abs(finding.cost))

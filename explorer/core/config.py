@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 from explorer.core.access import Access
@@ -27,6 +27,8 @@ class Config(Adjustable, ABC):
     what_if_device: ClassVar[str | None] = None  # where to show it when the chosen GPU cannot run it
 
     def __post_init__(self) -> None:
+        # None asks for the automatic value, which for a knob with a fixed default is that default.
+        self._set(**{each.name: each.default for each in fields(self) if getattr(self, each.name) is None})
         given = [knob for knob in self.knobs() if self.value_of(knob.name) is not None]
         self._set(**{knob.name: knob.canonical(self.value_of(knob.name)) for knob in given})
 

@@ -24,15 +24,6 @@ class Card(NamedTuple):
     source: str = ""
 
 
-def cards(report: Report, before: Report | None = None, peers: Sequence[Peer] = ()) -> list[Card]:
-    return [
-        workspace_card(report, before),
-        occupancy_card(report, before),
-        throughput_card(report, before, peers),
-        useful_work_card(report, before),
-    ]
-
-
 def workspace_card(report: Report, before: Report | None = None) -> Card:
     if not (workspace := report.workspace):
         return Card("Workspace")

@@ -70,3 +70,11 @@ def test_measuring_with_no_gpu_says_so(monkeypatch):
 
 def test_a_kernel_near_its_pipes_peak_is_limited_by_arithmetic():
     assert "limit is arithmetic" in what_limits(ex.analyze(layer(64, 256, 14, 256, 3), ex.Dp4a(), "H100"))
+
+
+def test_a_change_is_explained_on_a_device_that_has_no_waves():
+    problem = ex.Gemm(m=200, n=192, k=96)
+    small, large = (ex.analyze(problem, ex.ReshapedGemm(m0=m0), "Mali-G76") for m0 in (2, 8))
+    assert small.occupancy and not small.waves
+    assert "register" in what_changed(small, large)
+    assert "Mali-G76" in what_changed(ex.analyze(problem, ex.ReshapedGemm(m0=2), "H100"), small)

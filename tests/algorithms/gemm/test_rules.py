@@ -133,3 +133,7 @@ def test_an_illegal_image_is_refused_by_its_limit_while_planning(problem, config
 def test_both_forms_compile(device):
     for config in (ReshapedGemm(), ReshapedGemm(staged=False, image=True)):
         assert analyze(SUITE[0], config, device).resources.source == "compiled"
+
+
+def test_none_gives_a_knob_its_fixed_default():
+    assert ReshapedGemm(revision=None, image=None, rhs_constant=None) == ReshapedGemm()
