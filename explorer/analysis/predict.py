@@ -84,15 +84,24 @@ def demand_on(stage: StageReport, device: Device, cache: Cache) -> model.Demand:
 
 
 def _stage_timing(stage: StageReport, constants: model.Constants, device: Device, cache: Cache) -> Timing:
-    terms = model.terms(demand_on(stage, device, cache), constants)
-    return _timing(model.total(terms, constants), terms, cache)
+    demand = demand_on(stage, device, cache)
+    terms = model.terms(demand, constants)
+    timing = _timing(model.total(terms, constants), terms, cache)
+    # The two grow together, so a fit cannot tell them apart. The unit nearer its peak is the limit.
+    if timing.bottleneck == model.ISSUE and demand.math >= demand.issue:
+        return replace(timing, bottleneck=model.MATH)
+    return timing
 
 
 def _summed(timings: Sequence[Timing], cache: Cache) -> Timing:
     terms: Counter[str] = Counter()
     for timing in timings:
         terms.update(dict(timing.terms))
-    return _timing(sum(timing.microseconds for timing in timings), dict(terms), cache)
+    summed = _timing(sum(timing.microseconds for timing in timings), dict(terms), cache)
+    longest = max(timings, key=lambda timing: timing.microseconds, default=summed)
+    if (summed.bottleneck, longest.bottleneck) == (model.ISSUE, model.MATH):
+        return replace(summed, bottleneck=model.MATH)
+    return summed
 
 
 def _timing(microseconds: float, terms: dict, cache: Cache) -> Timing:

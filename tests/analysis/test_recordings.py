@@ -31,13 +31,14 @@ def preset_reports(name):
     return [
         ex.analyze(each.problem, each.config, device)
         for each in requests
-        if not each.config.refusal(each.problem, device)
+        if not each.config.refusal(each.problem, device) and is_legal(each.problem, each.config, device)
     ]
 
 
 @pytest.mark.parametrize("gpu", ["H100", "H200"])
 def test_every_preset_is_recorded_for_todays_kernels_with_its_vendor_line(gpu):
     reports = preset_reports(gpu)
+    assert len(reports) == len(PRESETS)
     assert [report.problem.title for report in reports if report.timing.source != "recorded"] == []
     assert all(report.timing.checked and report.resources.source == "compiled" for report in reports)
     lacking = [each.problem for each in reports if not recordings.recorded_peers(each.problem, each.device)]

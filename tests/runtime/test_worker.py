@@ -147,7 +147,15 @@ def test_a_lost_worker_is_explained_and_replaced(client, name, message):
     assert_works(client)
 
 
-def test_an_interrupt_stops_the_kernel_and_is_still_an_interrupt(client):
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_stops_the_kernel_and_is_still_an_interrupt(client, interruptible):
     assert_works(client)
     pid = client.pid
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
