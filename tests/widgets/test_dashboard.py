@@ -144,3 +144,10 @@ def test_a_closed_dashboard_leaves_no_widget_behind(explore):
     explore().open_tab("Occupancy").wait().open_tab("Layout").wait().close()
     gc.collect()
     assert len(ipywidgets.widget._instances) == before
+
+
+def test_an_example_that_the_chosen_device_cannot_run_opens_on_the_default_one():
+    mali = find_device("Mali-G76")
+    for preset in PRESETS:
+        request = opening_request(preset, None, None, mali)
+        assert (request.device == mali) == isinstance(preset.problem, ex.Gemm), preset.name

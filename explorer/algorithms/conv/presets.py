@@ -7,6 +7,7 @@ from explorer.algorithms.conv.layers import layer
 from explorer.algorithms.conv.wgmma import Wgmma
 from explorer.core.conv import Conv
 from explorer.core.preset import Chooser, Preset
+from explorer.errors import UnsupportedProblemError
 from explorer.hardware.device import Device
 
 
@@ -43,10 +44,12 @@ def megengine_chooser(fragment: str | None = None) -> Chooser:
     """Upstream's dp4a dispatch or, given a fragment shape, its IMMA dispatch."""
 
     def choose(problem: Conv, device: Device) -> tuple[Dp4a | Imma, tuple[str, ...]]:
+        if not device.capability:
+            raise UnsupportedProblemError(f"MegEngine's rule is for NVIDIA GPUs, which {device.name} is not.")
         height, width = problem.output_hw
         shape = {"n": problem.batch, "ci": problem.channels, "wo": width}
         shape |= {"fw": problem.kernel_hw[1], "sw": problem.stride_hw[1]}
-        variant = megengine.choose_variant(**shape, capability=device.capability or 0, fragment=fragment)
+        variant = megengine.choose_variant(**shape, capability=device.capability, fragment=fragment)
         launch = megengine.upstream_launch(variant, co=problem.filters, ho=height, **shape)
         fit = "the largest that fit" if launch.bounds_checked else "the largest that divide both exactly"
         reason = (
