@@ -10,15 +10,15 @@ from typing import Any
 
 from explorer.core.plan import Stage
 from explorer.core.report import Resources
+from explorer.hardware.banks import WORD_BYTES
 from explorer.hardware.device import Device
+from explorer.hardware.occupancy import SCHEDULERS
 from explorer.units import ceil_div
 
-SCHEDULERS = 4  # per SM; each issues one warp instruction a clock
 L2_BYTES_PER_CLOCK = 64  # to one SM
 L1_BYTES = 24 * 1024  # beyond what shared memory can take of the same storage
 L1_FOR_SPILLS = 2 / 3  # the rest holds what passes through
 L1_MISS_COST = 4  # of a spilled word, against one that stays in L1
-WORD_BYTES = 4
 
 MATH = "math"
 SHARED = "shared memory"

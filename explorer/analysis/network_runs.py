@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+from explorer.analysis.alternatives import microseconds_of
 from explorer.analysis.analyze import outline, predict, with_recording
 from explorer.analysis.measure import measure_outline
 from explorer.analysis.network_search import Candidate, candidates, within
@@ -78,7 +79,7 @@ def _each_algorithm_first(fastest_first: list[Candidate]) -> Iterator[Candidate]
 
 def _predicted(outcome: Outcome, reports: list[Report]) -> Outcome:
     """Chosen by the model alone, so that a recorded time is never ranked against a predicted one."""
-    return replace(outcome, report=with_recording(min(reports, key=_time))) if reports else outcome
+    return replace(outcome, report=with_recording(min(reports, key=microseconds_of))) if reports else outcome
 
 
 def _measured(outcome: Outcome, reports: list[Report]) -> Outcome:
@@ -90,9 +91,4 @@ def _measured(outcome: Outcome, reports: list[Report]) -> Outcome:
             failures.append(f"{report.config!r}: {error}")
     if not timed:
         return replace(outcome, reason=outcome.reason or failures[0])
-    return replace(outcome, report=min(timed, key=_time), failures=tuple(failures))
-
-
-def _time(report: Report) -> float:
-    assert report.timing
-    return report.timing.microseconds
+    return replace(outcome, report=min(timed, key=microseconds_of), failures=tuple(failures))

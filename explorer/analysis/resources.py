@@ -1,13 +1,13 @@
 """A stage's registers and spills: from the compiler, else from a stored report, else estimated."""
 
 from explorer.analysis.calibration import shipped_calibration
-from explorer.analysis.model import SCHEDULERS, WORD_BYTES
 from explorer.analysis.recordings import stored_report
 from explorer.core.plan import Stage
 from explorer.core.report import Resources
 from explorer.files.recordings import KernelReport
+from explorer.hardware.banks import WORD_BYTES
 from explorer.hardware.device import Device
-from explorer.hardware.occupancy import MOST_REGISTERS, allocation
+from explorer.hardware.occupancy import MOST_REGISTERS, SCHEDULERS, allocation
 from explorer.runtime import compiler, nvrtc
 from explorer.units import ceil_div, round_up
 

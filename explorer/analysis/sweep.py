@@ -19,7 +19,7 @@ from explorer.analysis.gpus import device_from_data, gpu_name
 from explorer.analysis.measure import checked_cache
 from explorer.analysis.results import Results
 from explorer.analysis.space import Grid, Point, make_grid
-from explorer.analysis.tune import promising_first, shortlist, tune
+from explorer.analysis.tune import promising_first
 from explorer.core.problem import Problem
 from explorer.core.report import Cache
 from explorer.errors import ExplorerError
@@ -28,8 +28,6 @@ from explorer.files.result_table import ResultTable, Row
 from explorer.files.results import Journal, earlier_results
 from explorer.hardware.device import Device
 from explorer.runtime import disk_cache
-
-__all__ = ["shortlist", "sweep", "tune"]
 
 _IDENTITY = ("problem", "algorithm", "config", "gpu", "source", "cache")
 INTERRUPTED = "It was interrupted."

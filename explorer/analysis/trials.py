@@ -1,4 +1,4 @@
-"""The shapes and configs on which the model is fitted and checked. No preset's shape is among them."""
+"""The shapes and configs on which the model is fitted and checked. No preset's shape is held out."""
 
 import random
 from collections.abc import Iterator

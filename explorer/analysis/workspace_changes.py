@@ -1,10 +1,7 @@
 """How the workspace differs between two reports, and in which slots."""
 
 from explorer.analysis import facts
-from explorer.analysis.words import (
-    from_to_bytes,
-    listed,
-)
+from explorer.analysis.words import from_to_bytes, listed
 from explorer.core.report import Report
 from explorer.units import format_bytes
 

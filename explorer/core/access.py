@@ -14,6 +14,5 @@ class Access:
     addresses: tuple[int | None, ...]  # 32 byte offsets into that buffer; None for a lane that sits out
     access_bytes: int
     is_write: bool = False
-    is_async: bool = (
-        False  # cp.async writes as its data arrive, so it may take more passes than its banks need
-    )
+    # cp.async writes as its data arrive, so it may take more passes than its banks need.
+    is_async: bool = False

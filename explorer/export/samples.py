@@ -21,9 +21,8 @@ MOST_CHECKED_BYTES = 2**30  # of all the tensors; beyond it the reference would 
 
 @dataclass(frozen=True)
 class Samples:
-    inputs: (
-        Arrays  # `np.resize` makes the whole: the (N, C, H, W) array for a Layout, and else the flat buffer
-    )
+    # `np.resize` makes the whole: the (N, C, H, W) array for a Layout, and else the flat buffer.
+    inputs: Arrays
     expected: dict[str, tuple[int, Expected]]  # the step between the kept elements, and those elements
     why_unchecked: str = ""
 

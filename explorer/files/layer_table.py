@@ -160,9 +160,8 @@ class _Row:
         """A comma inside an unquoted number or name pushes the rest of the row one column to the right."""
         end = max(place for place, heading in enumerate(self.columns.headings) if heading) + 1
         stray = self.cells[end] if end < len(self.cells) else ""
-        if _WHOLE.fullmatch(stray) and stray != self.text(
-            "stride"
-        ):  # some SCALE-Sim tables repeat the stride
+        # Some SCALE-Sim tables repeat the stride.
+        if _WHOLE.fullmatch(stray) and stray != self.text("stride"):
             self.refuse(end, "has no heading. Give it one, or quote any cell that has a comma in it")
 
     def conv_fields(self) -> dict[str, Any]:

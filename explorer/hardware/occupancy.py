@@ -11,6 +11,7 @@ from explorer.sources import Source
 from explorer.units import ceil_div, round_up
 
 MOST_REGISTERS = 255
+SCHEDULERS = 4  # per SM; each issues one warp instruction a clock
 Resource = Literal["threads", "registers", "shared_bytes"]
 
 

@@ -54,9 +54,8 @@ class Footprint:
     def frames_to_be_cold(self, l2_bytes: int) -> int:
         """1 if no allowed number of frames would be cold."""
         tensors = sum(self.frame.values()) - self.workspace_bytes
-        touched = max(
-            tensors + min(self.workspace_bytes, tensors), 1
-        )  # a large workspace may lie mostly idle
+        # A large workspace may lie mostly idle.
+        touched = max(tensors + min(self.workspace_bytes, tensors), 1)
         count = min(
             ceil_div(_ROTATED_L2S * l2_bytes, touched),
             ceil_div(_MOST_ROTATED_L2S * l2_bytes, self.frame_bytes),

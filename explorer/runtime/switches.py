@@ -8,9 +8,7 @@ NO_NVRTC = "TILE_EXPLORER_NO_NVRTC"  # behave as if there were no compiler
 NO_GPU = "TILE_EXPLORER_NO_GPU"  # behave as if there were no GPU
 SANITIZE = "TILE_EXPLORER_SANITIZE"  # exact allocations and line numbers, for compute-sanitizer
 CACHE = "TILE_EXPLORER_CACHE"  # the cache's folder
-STAND_IN = (
-    "TILE_EXPLORER_STAND_IN"  # for tests: a module with a `Gpu` and a `DEVICE` to use for the real ones
-)
+STAND_IN = "TILE_EXPLORER_STAND_IN"  # for tests: a module whose `Gpu` and `DEVICE` replace the real ones
 
 
 def is_on(name: str) -> bool:

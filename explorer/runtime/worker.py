@@ -111,9 +111,8 @@ class Worker:
                 try:
                     process.send(payload)
                     answer = self._await_answer(process, timeout, on_item)
-                except (
-                    BaseException
-                ) as error:  # the answer, if it ever came, would be taken for the next job's
+                except BaseException as error:
+                    # The answer, if it ever came, would be taken for the next job's.
                     self._discard(process)
                     if isinstance(error, KeyboardInterrupt):  # not a RunError, or a sweep would carry on
                         raise KeyboardInterrupt(f"The run on the GPU was stopped. {_FRESH}") from None

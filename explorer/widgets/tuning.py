@@ -3,7 +3,7 @@
 import threading
 from dataclasses import replace
 
-from explorer.analysis.sweep import tune
+from explorer.analysis.tune import tune
 from explorer.core.report import Report
 from explorer.units import format_time
 from explorer.widgets.scheduler import Job, Priority

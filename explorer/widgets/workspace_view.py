@@ -33,9 +33,8 @@ class KnobScan(ipywidgets.VBox):
         plans = [
             each.plan for each in scan(self._report, name).values() if isinstance(each, Report) and each.plan
         ]
-        return len({plan.workspace.total_bytes for plan in plans}), len(
-            {plan.main_stage.shared_bytes for plan in plans}
-        )
+        workspaces = {plan.workspace.total_bytes for plan in plans}
+        return len(workspaces), len({plan.main_stage.shared_bytes for plan in plans})
 
     def _draw(self, _change: Any = None) -> None:
         if self.knob.value:

@@ -14,14 +14,13 @@ from explorer.core.conv import Conv
 from explorer.core.planning import is_legal
 from explorer.hardware.banks import LANES
 from explorer.hardware.device import Device
-from explorer.hardware.occupancy import MOST_REGISTERS, occupancy
+from explorer.hardware.occupancy import MOST_REGISTERS, SCHEDULERS, occupancy
 from explorer.units import ceil_div, round_up
 
 Direct = TypeVar("Direct", bound=DirectConv)
 Values = dict[str, Any]
 
-SCHEDULERS = 4
-MOST_SUMS = 128  # with more, a thread has too few registers left for its operands
+ROOMY_SUMS = 128  # with more, a thread has too few registers left for its operands
 # In clocks of one SM.
 PER_COPY, PER_WAVEFRONT, PER_BYTE, PER_OUTPUT, PER_STEP, PER_ROUND = 1.5, 0.3, 0.002, 0.14, 220, 2100
 
@@ -72,7 +71,7 @@ def dp4a_candidates(problem: Conv) -> Iterator[Values]:
     depth = depths(problem, (4, 8, 16, 32))[-1]
     threads = ((16, 8), (16, 4), (8, 16), (8, 8), (32, 4), (32, 2), (32, 1), (8, 4), (16, 2))
     for m, n, width, (x, y) in product((4, 8, 16), (1, 2, 4, 8), (1, 2), threads):
-        if m * n * width <= MOST_SUMS and m * y < 2 * max(problem.filters, 4):
+        if m * n * width <= ROOMY_SUMS and m * y < 2 * max(problem.filters, 4):
             tiles = {"register_m": m, "register_n": n, "register_k": depth, "register_width": width}
             yield tiles | {"threads_x": x, "threads_y": y, "skew": 4 * (depth > 16)}  # rows of 48 bytes
 
@@ -85,7 +84,7 @@ def imma_candidates(problem: Conv, device: Device) -> Iterator[Values]:
     ):
         fragment_m, fragment_n = FRAGMENTS[fragment]
         is_wanted = unrolls in space["unroll_width"] or (n == 2 and x * y == 4)  # these take any filter
-        fits = filters * n * fragment_n <= MOST_SUMS * LANES and filters * y < 2 * max(
+        fits = filters * n * fragment_n <= ROOMY_SUMS * LANES and filters * y < 2 * max(
             problem.filters, fragment_m, 16
         )
         if is_wanted and fits and filters >= fragment_m:

@@ -24,9 +24,8 @@ from explorer.tensors.layouts import LAYOUTS, Layout
 
 READ_IN_PLACE = ("NCHW4", "CHWN4", "CHWN16")
 SMALLEST_CHWN_BATCH = 8  # below it, a tile along the batch is mostly empty
-MOST_SUMS = (
-    512  # per thread. Past 255 they spill, which is worth seeing; far past it, compiling takes minutes
-)
+# Per thread. Past 255 they spill, which is worth seeing; far past it, compiling takes minutes.
+MOST_SUMS = 512
 MOST_COPIES = 128  # unrolled in one thread's step
 
 

@@ -24,9 +24,8 @@ def channel_window(problem: Conv, block_m: int) -> int:
         return problem.channels
     channels, filters = problem.channels // problem.groups, problem.filters // problem.groups
     widest = 0
-    for first in range(
-        0, min(problem.filters, math.lcm(block_m, PACK * filters)), block_m
-    ):  # then it repeats
+    period = min(problem.filters, math.lcm(block_m, PACK * filters))  # after which the windows repeat
+    for first in range(0, period, block_m):
         last = min(first + block_m, problem.filters) - 1
         widest = max(widest, (last // filters + 1) * channels - first // filters * channels // PACK * PACK)
     return widest

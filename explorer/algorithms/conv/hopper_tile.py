@@ -7,7 +7,7 @@ from explorer.algorithms.conv.filters import PACK, Packing, channel_window, rows
 from explorer.core.arguments import Pointer, TensorMap
 from explorer.core.conv import Conv
 from explorer.core.plan import Work
-from explorer.hardware.banks import LANES
+from explorer.hardware.banks import LANES, LINE_BYTES
 from explorer.hardware.device import Device
 from explorer.tensors.storage import Shape
 from explorer.units import ceil_div, round_up
@@ -18,7 +18,6 @@ ALIGNMENT = 128  # of whatever the copy engine writes in shared memory
 WIDEST_PRODUCT = 256
 _ELEMENT_BYTES = 8  # a map sees a pack as two of the widest elements, which lets a box span 128 images
 _BARRIER_BYTES = 16
-_PASS_BYTES = 128
 _INSTRUCTIONS_PER_OUTPUT = 3.5
 _INSTRUCTIONS_PER_TILE = 150
 _INSTRUCTIONS_PER_STEP = 25
@@ -210,8 +209,7 @@ class HopperTile:
             l2_bytes=sector_waste * input_bytes / self.cluster
             + filter_bytes
             + tiles * outputs * (1 + self.problem.residual),
-            shared_wavefronts=(operand_bytes + input_bytes + filter_bytes + 2 * tiles * outputs)
-            / _PASS_BYTES,
+            shared_wavefronts=(operand_bytes + input_bytes + filter_bytes + 2 * tiles * outputs) / LINE_BYTES,
             instructions=tiles
             * (self.consumer_warps * per_warp + outputs / LANES * _INSTRUCTIONS_PER_OUTPUT),
             steps=steps,

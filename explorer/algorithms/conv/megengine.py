@@ -36,9 +36,8 @@ class Launch:
     skew: int = 0  # words added to a row of shared memory: 1 with 32-bit loads, 2 with 64-bit
     # IMMA only
     fragment: Fragment | None = None
-    warp_tile: tuple[int, int, int] | None = (
-        None  # fragments along m, n, k; pixels take n's place if unrolled
-    )
+    # Fragments along m, n and k. Pixels take n's place if unrolled.
+    warp_tile: tuple[int, int, int] | None = None
     warps: tuple[int, int] | None = None  # x, y
 
     @property

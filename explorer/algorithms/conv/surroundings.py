@@ -132,9 +132,8 @@ class Surroundings:
         copies = self._copies()
         bundle = Bundle(list(copies.values()))
         slots = tuple(map(self._slot, copies, bundle.offsets(), copies.values()))
-        total = (
-            copies["filter"] if list(copies) == ["filter"] else bundle.total_bytes
-        )  # upstream bundles no lone filter
+        # Upstream bundles no lone filter.
+        total = copies["filter"] if list(copies) == ["filter"] else bundle.total_bytes
         if self.packing and self.packs_beforehand:
             return Workspace(
                 total, slots, self.filter_bytes(), (self._slot("filter", 0, self.filter_bytes()),)

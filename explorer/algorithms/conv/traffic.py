@@ -10,7 +10,7 @@ from explorer.algorithms.conv.tiles import BlockTile
 from explorer.core.access import SHARED, Access
 from explorer.core.conv import Conv
 from explorer.core.plan import Work
-from explorer.hardware.banks import LANES, SECTOR_BYTES, wavefronts
+from explorer.hardware.banks import LANES, LINE_BYTES, SECTOR_BYTES, wavefronts
 from explorer.hardware.device import Pipe
 from explorer.units import ceil_div
 
@@ -18,7 +18,6 @@ _INSTRUCTIONS_PER_COPY = 6
 _INSTRUCTIONS_PER_OUTPUT = 5
 _INSTRUCTIONS_PER_STEP = 35
 _INSTRUCTIONS_TO_START = 250
-_LINE_BYTES = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +103,7 @@ def work_of(around: Surroundings, tile: BlockTile, step: WarpStep) -> Work:
     stores = outputs / step.run / LANES
 
     load, store = input_load(around, tile), output_store(around, tile, step)
-    input_passes, filter_passes = max(_count(load, _LINE_BYTES), _write_passes(tile)), 4
+    input_passes, filter_passes = max(_count(load, LINE_BYTES), _write_passes(tile)), 4
     input_sectors, filter_waste = _count(load, SECTOR_BYTES), 1
     if tile.scatters(tile.input_copy_bytes):
         input_passes = input_sectors = LANES
@@ -128,7 +127,7 @@ def work_of(around: Surroundings, tile: BlockTile, step: WarpStep) -> Work:
         dram_bytes=around.activation_bytes() + around.filter_bytes(),
         l2_bytes=blocks * (steps * step_l2_bytes + output_l2_bytes),
         shared_wavefronts=blocks
-        * (steps * (warps * step.wavefronts + copy_wavefronts) + stores * _count(store, _LINE_BYTES)),
+        * (steps * (warps * step.wavefronts + copy_wavefronts) + stores * _count(store, LINE_BYTES)),
         bank_conflicts=step.conflicts,
         instructions=blocks * (steps * step_instructions + edge_instructions),
         steps=steps,

@@ -12,11 +12,10 @@ from explorer.core.arguments import struct_of
 from explorer.core.kernel_source import KernelSource, constants_of
 from explorer.core.plan import Stage, TileAxis, Work
 from explorer.errors import IllegalConfigError
-from explorer.hardware.banks import bank_conflicts
+from explorer.hardware.banks import WORD_BYTES, bank_conflicts
 from explorer.tensors.strides import Strided
 from explorer.units import ceil_div
 
-WORD = 4
 MOST_ELEMENTS_PER_THREAD = 64
 
 
@@ -83,9 +82,9 @@ class TiledLaunch:
             output_path=self.paths[-1],
             **launch.operand_constants(one, self.vector, self.paths[:-1]),
         )
-        shared = [(f"tile of {name}", self.rows * self.columns * WORD) for name in self.turned]
+        shared = [(f"tile of {name}", self.rows * self.columns * WORD_BYTES) for name in self.turned]
         if self.padding:
-            shared.append(("padding", len(self.turned) * self.padding * self.columns * WORD))
+            shared.append(("padding", len(self.turned) * self.padding * self.columns * WORD_BYTES))
         return Stage(
             name=one.name,
             kernel=KernelSource("elementwise_tiled.cu", "elementwise_tiled", constants),
@@ -103,7 +102,7 @@ class TiledLaunch:
             * self.columns
             // self.threads
             * one.element_bytes
-            // WORD,
+            // WORD_BYTES,
         )
 
     def tiling(self) -> tuple[TileAxis, TileAxis]:
@@ -136,8 +135,8 @@ class TiledLaunch:
         def access(name: str, is_write: bool) -> Access:
             words = [column * self.pitch + row for row, column in self._first_cells(down_columns=is_write)]
             # The compiler joins a lane's stores down a column, as far as the pitch keeps them aligned.
-            size = WORD * (math.gcd(self.pitch, self.vector, 4) if is_write else 1)
-            return Access(name, SHARED, tuple(WORD * word for word in words), size, is_write)
+            size = WORD_BYTES * (math.gcd(self.pitch, self.vector, 4) if is_write else 1)
+            return Access(name, SHARED, tuple(WORD_BYTES * word for word in words), size, is_write)
 
         return [access("store the tile by columns", True), access("load the tile by rows", False)]
 
@@ -152,7 +151,7 @@ class TiledLaunch:
 
     def _work(self, covered: int) -> Work:
         one, turned = self.one, len(self.turned)
-        conflicts = [bank_conflicts(access.addresses, WORD) for access in self._shared_accesses()]
+        conflicts = [bank_conflicts(access.addresses, WORD_BYTES) for access in self._shared_accesses()]
         strides = [v.strides[-2 if "TILE" in p else -1] for v, p in zip(self.views, self.paths, strict=True)]
         requested = launch.requested_bytes(one, strides)
         per_pack = sum(8 + (1 if "WHOLE" in path else 3 * self.vector) for path in self.paths)

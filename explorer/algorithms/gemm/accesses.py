@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from explorer.algorithms.gemm import direct, rules
 from explorer.algorithms.gemm.buffers import Operand, place
 from explorer.algorithms.gemm.settings import Settings
-from explorer.algorithms.gemm.staged_tile import RUN, WORD_BYTES, StagedTile
+from explorer.algorithms.gemm.staged_tile import RUN, StagedTile
 from explorer.core.access import SHARED, Access
 from explorer.core.gemm import Gemm
-from explorer.hardware.banks import LANES
+from explorer.hardware.banks import LANES, WORD_BYTES
 from explorer.hardware.device import Device
 
 Place = tuple[int, int] | None

@@ -9,11 +9,10 @@ from explorer.core.arguments import Argument
 from explorer.core.gemm import Gemm
 from explorer.core.kernel_source import KernelSource, constants_of
 from explorer.core.plan import Stage, TileAxis, Work
-from explorer.hardware.banks import LANES
+from explorer.hardware.banks import LANES, LINE_BYTES
 from explorer.hardware.device import Device
 from explorer.units import ceil_div, round_up
 
-LINE_BYTES = 128
 WIDEST_BYTES = 16
 
 _RAGGED_LOADS_PER_TRIP = 4  # a load from an unpacked matrix branches at its edge, so few of them overlap

@@ -5,13 +5,13 @@ from typing import Self
 
 from explorer.algorithms.gemm.settings import Settings
 from explorer.core.gemm import Gemm
+from explorer.hardware.banks import WORD_BYTES
 from explorer.hardware.device import Device
 from explorer.units import ceil_div, round_up
 
 # With these flags a packed row holds all of a block's rows or columns for k = 0, then for k = 1, and so on.
 PANEL_LAYOUT = {"lhs_interleave": True, "lhs_transpose": True, "rhs_interleave": True, "rhs_transpose": False}
 RUN = 4  # floats in one 16-byte load
-WORD_BYTES = 4
 LOOP_INSTRUCTIONS = 16  # per step: the barrier, the counters and the addresses of the stages
 SPARE_REGISTERS = 24  # for addresses and counters
 

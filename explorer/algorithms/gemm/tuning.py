@@ -10,7 +10,7 @@ from explorer.algorithms.gemm.staged_tile import StagedTile, can_copy_async
 from explorer.core.config import Space
 from explorer.core.gemm import Gemm
 from explorer.hardware.device import Device
-from explorer.hardware.occupancy import MOST_REGISTERS
+from explorer.hardware.occupancy import MOST_REGISTERS, SCHEDULERS
 from explorer.units import ceil_div
 
 CANDIDATES: dict[str, tuple[Any, ...]] = {
@@ -23,7 +23,6 @@ CANDIDATES: dict[str, tuple[Any, ...]] = {
     "split_k": (1, 2, 4, 8),
 }
 STAGES = (3, 2)  # the first that fits
-SCHEDULERS = 4
 LONE_WARP_STALL = 0.25  # the share of its own time that a warp waits when no other can fill in
 LAUNCH_CYCLES = 4000
 L2_BYTES_PER_CYCLE = 24  # to one SM

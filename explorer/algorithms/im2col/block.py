@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from explorer.algorithms.im2col.micro_kernels import MicroKernel
 from explorer.core.access import SHARED, Access
+from explorer.hardware.banks import WORD_BYTES
 from explorer.units import round_up
 
 STEPS = 8  # words of the reduction between barriers
-WORD = 4
 THREADS_PER_SM = 384  # leaves each 168 registers, enough for 96 sums and their operands
 _LONGEST_SIDE = 64  # threads
 
@@ -43,7 +43,7 @@ class Block:
 
     @property
     def shared(self) -> tuple[tuple[str, int], ...]:
-        line = 2 * STEPS * WORD  # two buffers
+        line = 2 * STEPS * WORD_BYTES  # two buffers
         padding = self.threads_n * self.strip_pitch - self.pixels
         parts = (
             ("filters", self.channels * line),
@@ -58,8 +58,10 @@ class Block:
 
     def shared_loads(self) -> tuple[Access, Access]:
         micro_m, after_filters = self.kernel.block[0], STEPS * self.channels
-        filters = (WORD * (lane // self.threads_n * micro_m) for lane in range(32))
-        columns = (WORD * (after_filters + lane % self.threads_n * self.strip_pitch) for lane in range(32))
+        filters = (WORD_BYTES * (lane // self.threads_n * micro_m) for lane in range(32))
+        columns = (
+            WORD_BYTES * (after_filters + lane % self.threads_n * self.strip_pitch) for lane in range(32)
+        )
         return (
             Access("load filters", SHARED, tuple(filters), 8 if micro_m % 4 else 16),
             Access("load columns", SHARED, tuple(columns), 16),

@@ -5,14 +5,14 @@ import math
 from explorer.algorithms.conv.epilogue import epilogue_argument, epilogue_constants
 from explorer.algorithms.divider import divider_fields
 from explorer.algorithms.im2col import preparing
-from explorer.algorithms.im2col.block import STEPS, WORD, Block
+from explorer.algorithms.im2col.block import STEPS, Block
 from explorer.algorithms.im2col.sizes import COLUMNS, COLUMNS_THEN_SUMS, PANEL, RESIDUAL, SUMS, Sizes
 from explorer.algorithms.im2col.tiles import product_shape
 from explorer.core.access import Access
 from explorer.core.arguments import WORKSPACE, Pointer, Scalar, Struct, struct_of
 from explorer.core.kernel_source import KernelSource, constants_of
 from explorer.core.plan import Stage, Work
-from explorer.hardware.banks import wavefronts
+from explorer.hardware.banks import WORD_BYTES, wavefronts
 from explorer.hardware.device import Device
 from explorer.units import ceil_div, round_up
 
@@ -139,9 +139,9 @@ def _work(sizes: Sizes, block: Block, device: Device) -> Work:
     in_flight = min(busy, device.sms * block.per_sm) * sizes.worker_bytes
     # Scratch that a worker writes is still in L2 when it reads it back, unless the workers crowd it out.
     missed = max(0.0, 1 - device.l2_bytes / 2 / in_flight) if busy > 1 else 0.0
-    fetched = blocks * words * WORD * (block.channels + block.pixels)
+    fetched = blocks * words * WORD_BYTES * (block.channels + block.pixels)
     loads = [
-        WORD * lines / access.access_bytes * wavefronts(access.addresses, access.access_bytes)
+        WORD_BYTES * lines / access.access_bytes * wavefronts(access.addresses, access.access_bytes)
         for lines, access in zip((micro_m, micro_n), block.shared_loads(), strict=True)
     ]
     carried = (block.channels + block.pixels) / block.threads
