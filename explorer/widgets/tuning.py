@@ -32,7 +32,6 @@ class Tuning:
             if not self._is_wanted():
                 return
             self._stop.set()
-            session.scheduler.cancel(session, "tune")
             session.change(lambda state: replace(state, is_tuning=False))
             outcome = "None of them ran." if self.count else ""
             if self.best and self.best.config:
@@ -43,6 +42,7 @@ class Tuning:
                     session.ask(self.request.with_config(self.best.config))
                     outcome = "This is the fastest of them; Undo goes back."
             session.tell(f"{verb} {self.count} configs. {outcome}".strip())
+            session.scheduler.cancel(session, "tune")  # last, since it releases whoever waits for the result
 
     def _is_wanted(self) -> bool:
         return self.session.state.is_tuning and not self._stop.is_set()
