@@ -99,7 +99,7 @@ def throughput_figure(
             )
             | {"hovertext": theme.wrapped(f"{peer.detail}: {format_time(peer.timing.microseconds)}", 36)}
         )
-    caption = "configs in the order tried; click one"
+    caption = "configs tried; click one"
     if advice and not peers:
         caption += f"<br><span style='font-size:10px'>{theme.wrapped(advice, 40)}</span>"
     count = max(8, len(trials))
