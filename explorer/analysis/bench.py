@@ -10,7 +10,7 @@ from explorer.algorithms.gemm.presets import SUITE as GEMM_SUITE
 from explorer.algorithms.registry import algorithm_named
 from explorer.analysis import peers
 from explorer.analysis.measure import measure
-from explorer.analysis.model import peak_of
+from explorer.analysis.model import floor_microseconds
 from explorer.analysis.search import fastest_config
 from explorer.core.conv import Conv
 from explorer.core.problem import Problem
@@ -92,9 +92,8 @@ def run_suite(name: str, suite: Suite, searched: int | None = None) -> Iterator[
         peer, why_not = _peer(problem, suite.peer_layout)
         ours, automatic = measure(problem, config), measure(problem, algorithm).timing
         assert ours.plan and automatic
-        peak = peak_of(ours.plan.main_stage, gpu)
-        floor = max(problem.minimum_bytes / gpu.bytes_per_second, problem.operations / peak if peak else 0)
-        yield Outcome(name, case, ours, automatic.microseconds, 1e6 * floor, peer, why_not)
+        floor = floor_microseconds(problem, ours.plan.main_stage, gpu)
+        yield Outcome(name, case, ours, automatic.microseconds, floor, peer, why_not)
 
 
 def geometric_means(outcomes: Sequence[Outcome]) -> tuple[float | None, float, float]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.core.plan import Stage
+from explorer.core.problem import Problem
 from explorer.core.report import Resources
 from explorer.hardware.banks import WORD_BYTES
 from explorer.hardware.device import Device
@@ -72,6 +73,13 @@ def peak_of(stage: Stage, device: Device) -> float | None:
     if pipe is None:
         return None
     return device.peak(pipe) or device.peak("mma" if pipe == "wgmma" else "fp32")
+
+
+def floor_microseconds(problem: Problem, stage: Stage, device: Device, *, is_warm: bool = False) -> float:
+    """The roofline: no kernel on this stage's pipe can be faster. Data that stays in L2 has no DRAM bound."""
+    peak = peak_of(stage, device)
+    moving = 0 if is_warm else problem.minimum_bytes / device.bytes_per_second
+    return 1e6 * max(moving, problem.operations / peak if peak else 0)
 
 
 def tiles_of(stage: Stage) -> int:

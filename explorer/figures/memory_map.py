@@ -7,7 +7,7 @@ from explorer.core.report import Report
 from explorer.core.workspace import Slot
 from explorer.figures import theme
 from explorer.figures.scales import byte_scale
-from explorer.figures.workspace import SLACK, parts_of
+from explorer.figures.workspace import PART_COLOURS, SLACK, parts_of
 from explorer.units import format_bytes
 
 _MOST_COPIES = 16
@@ -42,9 +42,8 @@ def memory_map_figure(report: Report) -> theme.Figure:
             "fixedrange": True,
         }
     kinds = {part.kind for _, slots, total, _ in rows for part in parts_of(slots, total)}
-    colours: dict[Any, str] = {**theme.SLOT_COLOURS, SLACK: theme.SLACK}
     data += theme.legend_entries(
-        {kind: colour for kind, colour in colours.items() if kind in kinds - {"data"}}
+        {kind: colour for kind, colour in PART_COLOURS.items() if kind in kinds - {"data"}}
     )
     layout = theme.layout(height=56 + 84 * len(rows), barmode="overlay", annotations=titles, **axes)
     layout["margin"] |= {"t": 24, "l": 16, "r": 24}

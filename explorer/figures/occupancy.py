@@ -5,7 +5,7 @@ from typing import Any
 from explorer.core.report import Report
 from explorer.figures import theme
 from explorer.hardware.occupancy import Step, next_steps
-from explorer.units import format_bytes
+from explorer.units import ceil_div, format_bytes
 
 _STEPPED_BY = {"registers": "registers", "shared": "shared_bytes", "warps": "threads"}
 
@@ -59,7 +59,7 @@ def occupancy_figure(report: Report, *, height: int = 290) -> theme.Figure:
             "ticks": "outside",
             "ticklen": 3,
             "showline": True,
-            "tickvals": list(range(0, span + 1, -(-span // 8))),
+            "tickvals": list(range(0, span + 1, ceil_div(span, 8))),
         },
         yaxis={"visible": False, "range": [len(titles) - 0.7, -0.5], "fixedrange": True},
         annotations=notes,

@@ -11,7 +11,7 @@ from explorer.figures.scales import byte_scale
 from explorer.units import format_bytes
 
 SLACK = "alignment slack"
-_COLOURS: dict[Any, str] = {**theme.SLOT_COLOURS, SLACK: theme.SLACK}
+PART_COLOURS: dict[Any, str] = {**theme.SLOT_COLOURS, SLACK: theme.SLACK}
 _ROWS = ((0.72, 0.92), (0.47, 0.61), (0.0, 0.2))  # per call, packed beforehand, shared
 
 
@@ -126,7 +126,7 @@ def _bar(part: Part, colour: str, scale: float) -> dict[str, Any]:
         "width": 1,
         "name": name,
         "marker": {
-            "color": colour if is_data else _COLOURS[part.kind],
+            "color": colour if is_data else PART_COLOURS[part.kind],
             "line": {"color": theme.PAPER, "width": 1 if is_data else 0},  # an outline would hide a sliver
         },
         "text": name,
@@ -169,7 +169,7 @@ def _legend(parts: Sequence[Part]) -> list[dict[str, Any]]:
     for part in parts:
         sizes[part.kind] += part.size
     return theme.legend_entries(
-        {f"{kind} {format_bytes(size)}": _COLOURS[kind] for kind, size in sizes.items() if kind != "data"}
+        {f"{kind} {format_bytes(size)}": PART_COLOURS[kind] for kind, size in sizes.items() if kind != "data"}
     )
 
 

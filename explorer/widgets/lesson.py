@@ -15,6 +15,7 @@ from explorer.core.config import Config
 from explorer.core.problem import Problem
 from explorer.core.report import Report
 from explorer.errors import ExplorerError
+from explorer.figures import theme
 from explorer.hardware.catalog import find_device
 from explorer.runtime import driver
 from explorer.units import format_bytes, format_rate, format_share, format_time
@@ -90,7 +91,7 @@ class Question(ipywidgets.VBox):
         asking = ipywidgets.HTML(
             as_html(f"{lead} {question}", "line-height:1.4;margin:4px 0;font-weight:600")
         )
-        frame = {"border_left": "3px solid #0072b2", "padding": "2px 10px", "max_width": "60em"}
+        frame = {"border_left": f"3px solid {theme.CURRENT}", "padding": "2px 10px", "max_width": "60em"}
         super().__init__([asking, row(*controls), self.feedback], layout=frame)
         lifetime.close_with_cell(self)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from explorer.analysis import peers as vendors
 from explorer.analysis.analyze import is_runnable, outline, predict, with_recording
 from explorer.analysis.measure import measure_outline
-from explorer.analysis.model import peak_of
+from explorer.analysis.model import floor_microseconds
 from explorer.analysis.recordings import recorded_peers
 from explorer.analysis.suggest import problem_neighbours, suggestions
 from explorer.core.config import Config
@@ -71,10 +71,8 @@ def measured_yardsticks(report: Report, cache: Cache) -> Yardsticks:
 
 def _floor(report: Report, device: Device) -> float | None:
     assert report.problem and report.plan
-    peak = peak_of(report.plan.main_stage, device)
-    is_warm = report.timing is not None and report.timing.cache == "warm"  # then DRAM is no bound
-    moving = 0 if is_warm else report.problem.minimum_bytes / device.bytes_per_second
-    return 1e6 * max(moving, report.problem.operations / peak if peak else 0) or None
+    is_warm = report.timing is not None and report.timing.cache == "warm"
+    return floor_microseconds(report.problem, report.plan.main_stage, device, is_warm=is_warm) or None
 
 
 def suggested_offers(request: Request, report: Report) -> tuple[Offer, ...]:

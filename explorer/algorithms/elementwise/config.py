@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from explorer.algorithms.elementwise.direct import DirectLaunch
-from explorer.algorithms.elementwise.passes import Pass, single_pass, staged_passes
+from explorer.algorithms.elementwise.passes import Pass, single_pass, staged_passes, tensors_of
 from explorer.algorithms.elementwise.reference import ElementwiseWorkload
 from explorer.algorithms.elementwise.slots import staging_parts, staging_workspace
 from explorer.algorithms.elementwise.tiled import MOST_ELEMENTS_PER_THREAD, TiledLaunch, rows_axis
@@ -13,10 +13,9 @@ from explorer.core.access import Access
 from explorer.core.config import Config, Space
 from explorer.core.elementwise import Elementwise
 from explorer.core.knobs import knob
-from explorer.core.plan import Plan, Tensor
+from explorer.core.plan import Plan
 from explorer.core.workspace import Workspace
 from explorer.hardware.device import Device
-from explorer.tensors.strides import StridedStorage
 from explorer.units import format_bytes
 
 STRATEGIES = ("staged", "direct", "tiled")
@@ -71,15 +70,10 @@ class StagedElementwise(Config):
     def plan(self, problem: Elementwise, device: Device) -> Plan:
         passes, workspace = self._passes(problem)
         launches = [self._launch(one) for one in passes]
-        inputs = [
-            Tensor(name, problem.dtype, view.shape, StridedStorage(view.strides))
-            for name, view in problem.views.items()
-        ]
-        output = Tensor("output", problem.dtype, problem.output_shape, is_input=False, is_output=True)
         return Plan(
             stages=tuple(launch.stage() for launch in launches),
             main=len(launches) - 1,
-            tensors=(*inputs, output),
+            tensors=tensors_of(problem),
             workspace=workspace,
             tiling=launches[-1].tiling(),
             notes=self._notes(problem, launches, workspace),

@@ -1,15 +1,15 @@
 """A pass is one launch: a mode, the views that it reads, and the dense tensor that it writes."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 from explorer.algorithms.elementwise.slots import CONDITIONAL_MOVES, Part, pair_shape
 from explorer.core.arguments import WORKSPACE, Pointer
 from explorer.core.elementwise import Elementwise
+from explorer.core.plan import Tensor
 from explorer.core.workspace import Workspace
 from explorer.tensors.storage import Shape
-from explorer.tensors.strides import Strided, dense, merge_axes
+from explorer.tensors.strides import Strided, StridedStorage, dense, merge_axes
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Pass:
 
     @property
     def count(self) -> int:
-        return math.prod(self.writes.view.shape)
+        return self.writes.view.count
 
     @cached_property
     def merged(self) -> list[Strided]:
@@ -47,6 +47,15 @@ class Pass:
             least_stride = min((abs(stride) for _, stride in view.axes if stride), default=1)
             fetched += min(view.span, view.distinct * min(least_stride, sector))
         return (fetched + self.count) * self.element_bytes
+
+
+def tensors_of(problem: Elementwise) -> tuple[Tensor, ...]:
+    """The operands as they lie in memory, and last the output."""
+    inputs = (
+        Tensor(name, problem.dtype, view.shape, StridedStorage(view.strides))
+        for name, view in problem.views.items()
+    )
+    return (*inputs, Tensor("output", problem.dtype, problem.output_shape, is_input=False, is_output=True))
 
 
 def single_pass(problem: Elementwise) -> Pass:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from explorer.algorithms.elementwise.passes import tensors_of
 from explorer.core.elementwise import Elementwise
 from explorer.core.plan import Tensor
 from explorer.errors import RunError
@@ -11,7 +12,6 @@ from explorer.runtime.buffers import Footprint
 from explorer.runtime.references import Reference
 from explorer.runtime.session import Session
 from explorer.runtime.vendors.contest import Contender, Interface, Ways
-from explorer.tensors.strides import StridedStorage
 
 if TYPE_CHECKING:
     from explorer.runtime.gpu import Addresses, Call
@@ -49,14 +49,7 @@ class _ArrayLibrary(Interface):
         return f"{self.function}(out=)"
 
     def _contender(self, reference: Reference, bind: Any) -> Ways:
-        problem = self.problem
-        tensors = (
-            *(
-                Tensor(name, problem.dtype, view.shape, StridedStorage(view.strides))
-                for name, view in problem.views.items()
-            ),
-            Tensor("output", problem.dtype, problem.output_shape, is_input=False, is_output=True),
-        )
+        tensors = tensors_of(self.problem)
         return {"": partial(Contender, reference, Footprint(tensors), partial(bind, tensors))}
 
 
