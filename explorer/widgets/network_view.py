@@ -9,7 +9,7 @@ from typing import Any
 import ipywidgets
 
 from explorer.analysis.analyze import DeviceLike, device_or_default
-from explorer.analysis.tcgen05 import FAR_FASTER
+from explorer.analysis.vendor_leads import VENDOR_LEADS
 from explorer.core.conv import LAYOUT_NAMES
 from explorer.errors import ExplorerError
 from explorer.figures.network import budget_figure, layers_figure
@@ -193,7 +193,7 @@ class NetworkView(ipywidgets.VBox):
                 say(describe(error))  # which raises again if it was overtaken
 
     def _show(self, report: NetworkReport, loaded: Network) -> str:
-        sentences = [display.answer(report), *(note for note in report.notes if note == FAR_FASTER)]
+        sentences = [display.answer(report), *(note for note in report.notes if note in VENDOR_LEADS)]
         now = (loaded, answers.timed(report)) if report.is_complete else None
         if now and self._before and self._before[0] is loaded and self._before[1] != now[1]:
             sentences.append(f"Before this change it took {self._before[1]}.")

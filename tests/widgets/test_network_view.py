@@ -160,13 +160,16 @@ def test_prefill_and_decoding_stay_within_the_models_context_and_follow_the_slid
     held.set()
 
 
-def test_a_b200s_time_comes_with_its_caveat_and_an_unchanged_time_is_not_repeated(
-    held, tmp_path, monkeypatch
+@pytest.mark.parametrize(
+    ("gpu", "dtype", "caveat"), [("B200", "bfloat16", "tcgen05"), ("V100", "float16", "tensor cores")]
+)
+def test_a_time_comes_with_its_gpus_caveat_and_an_unchanged_time_is_not_repeated(
+    gpu, dtype, caveat, held, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("explorer.tuning.compare.USUAL_GPUS", ("B200",))
+    monkeypatch.setattr("explorer.tuning.compare.USUAL_GPUS", (gpu,))
     held.set()
     (tmp_path / "one.csv").write_text("name,m,n,k\nonly,4096,4096,4096")
-    view = ex.load_network(tmp_path / "one.csv", "bfloat16").explore("B200").wait()
+    view = ex.load_network(tmp_path / "one.csv", dtype).explore(gpu).wait()
     view.side_by_side.value = True
-    assert "tcgen05" in view.wait().words.value and "Before this change" not in view.words.value
+    assert caveat in view.wait().words.value and "Before this change" not in view.words.value
     lifetime.close_tree(view)
