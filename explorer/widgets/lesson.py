@@ -9,9 +9,10 @@ from typing import Any
 import ipywidgets
 from IPython.display import HTML, Markdown, display
 
-from explorer.analysis.analyze import ConfigLike, analyze
+from explorer.analysis.analyze import ConfigLike, analyze, outline
 from explorer.analysis.measure import measure
 from explorer.core.config import Config
+from explorer.core.plan import Plan
 from explorer.core.problem import Problem
 from explorer.core.report import Report, Timing
 from explorer.errors import ExplorerError
@@ -53,6 +54,12 @@ class Lesson:
 
     def report(self, problem: Problem, config: ConfigLike = None) -> Report:
         return analyze(problem, config, self.device)
+
+    def plan(self, problem: Problem, config: ConfigLike = None) -> Plan:
+        """Its exact sizes, with nothing compiled."""
+        plan = outline(problem, config, self.device).plan
+        assert plan
+        return plan
 
     def time(self, problem: Problem, config: ConfigLike = None) -> float:
         """Microseconds, to grade on: so a real time, if need be from before our kernel's last edit.
