@@ -119,6 +119,11 @@ class Conv(Problem):
         return self.groups == self.channels > 1
 
     @property
+    def tied_sizes(self) -> tuple[str, ...]:
+        is_tied = self.channels == self.filters == self.groups > 1
+        return ("channels", "filters", "groups") if is_tied else ()
+
+    @property
     def input_hw(self) -> Pair:
         return _both(self.size)
 

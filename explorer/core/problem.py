@@ -53,6 +53,11 @@ class Problem(Adjustable, ABC):
         return self.title
 
     @property
+    def tied_sizes(self) -> tuple[str, ...]:
+        """Fields that are equal and must stay so, for it to remain the same kind of problem."""
+        return ()
+
+    @property
     def weight_elements(self) -> int:
         """Of the operand that a network may hold as weights."""
         return 0

@@ -18,8 +18,6 @@ from explorer.explanations.suggest import problem_neighbours
 from explorer.hardware.catalog import find_device
 from explorer.hardware.device import Device
 
-DEPTHWISE = ("channels", "filters", "groups")  # which are equal in such a layer
-
 
 @dataclass(frozen=True)
 class Request:
@@ -67,10 +65,10 @@ class Request:
         return self.with_sizes({name: value})
 
     def with_sizes(self, values: Mapping[str, Any]) -> Self:
-        """Turn knobs of the problem. A depthwise layer stays one, since no single knob could resize it."""
-        tied = {self.problem.as_dict().get(name) for name in DEPTHWISE}
-        if len(tied) == 1 and tied.isdisjoint((None, 1)) and values.keys() & DEPTHWISE == {"channels"}:
-            values = dict.fromkeys(DEPTHWISE, values["channels"]) | dict(values)
+        """Turn knobs of the problem. The first of its tied sizes takes the others along."""
+        tied = self.problem.tied_sizes
+        if tied and values.keys() & tied == {tied[0]}:
+            values = dict.fromkeys(tied, values[tied[0]]) | dict(values)
         return self.with_problem(self.problem.changed(**values))
 
     def with_config(self, config: Config | Chooser) -> Self:

@@ -12,7 +12,7 @@ from explorer.core.knobs import Knob
 from explorer.core.report import Report
 from explorer.explanations.traces import faults
 from explorer.widgets.session import work
-from explorer.widgets.session.request import DEPTHWISE, Request
+from explorer.widgets.session.request import Request
 from explorer.widgets.session.state import State
 
 
@@ -28,7 +28,8 @@ def knob_in_hand(held: Knob | None, old: Report | None, new: Report, turned: tup
     for before, after in ((old.problem, new.problem), (old.config, new.config)):
         values = {knob.name: before.value_of(knob.name) for knob in before.knobs()}
         moved = [knob for knob in after.knobs() if values.get(knob.name) != after.value_of(knob.name)]
-        is_one_turn = len(moved) == 1 or tuple(knob.name for knob in moved) == DEPTHWISE
+        names = tuple(knob.name for knob in moved)
+        is_one_turn = len(names) == 1 or (names and names == new.problem.tied_sizes)
         if is_one_turn and old.device == new.device:
             return moved[0]
     return knobs.get(held.name) if held and held.name not in new.config.idle_knobs(new.problem) else None
