@@ -5,7 +5,15 @@
 #pragma once
 #include "tensor_results.cuh"
 
+// Not __float_as_uint: seeing that, the compiler keeps the sums in integer registers all through the main loop,
+// and copies them there while wgmma is still writing them.
+DEVICE uint32 bits_of_sum(float sum) {
+  uint32 bits;
+  asm("mov.b32 %0, %1;" : "=r"(bits) : "f"(sum));
+  return bits;
+}
+
 template <>
 DEVICE uint2 Finish::two<float>(SUM left, SUM right, float2, Vector<float, 2>) const {
-  return {__float_as_uint(left), __float_as_uint(right)};
+  return {bits_of_sum(left), bits_of_sum(right)};
 }

@@ -7,12 +7,14 @@ from functools import partial
 import numpy as np
 
 from explorer.core.config import Config
+from explorer.core.kernel_source import KernelSource
 from explorer.core.plan import Plan
 from explorer.core.planning import make_plan
 from explorer.core.problem import Problem
 from explorer.core.workload import POISON, Arrays, Execution, Expected
 from explorer.errors import ExplorerError, IllegalConfigError
 from explorer.hardware.device import Device
+from explorer.runtime.compiler import compile_many
 
 Execute = Callable[[Plan, Arrays], Execution]
 Case = tuple[Problem, Config]
@@ -56,7 +58,6 @@ def assert_all_correct(execute: Execute, cases: Iterable[Case], device: Device) 
 
 def assert_all_correct_on_gpu(cases: Iterable[Case], device: Device | None = None) -> None:
     """Compile ahead, then run every case on the attached GPU. `device` plans for another, such as a T4."""
-    from explorer.runtime.compiler import compile_many
     from explorer.runtime.driver import attached_gpu
     from explorer.runtime.worker import worker
 
@@ -67,9 +68,16 @@ def assert_all_correct_on_gpu(cases: Iterable[Case], device: Device | None = Non
             kernels += [stage.kernel for stage in make_plan(problem, config, device or gpu)[1].stages]
         except ExplorerError:
             continue  # reported below, with the others
-    compile_many(list(dict.fromkeys(kernels)), gpu.arch)
+    assert_no_sums_are_touched_in_flight(kernels, gpu.arch)
     # Only outputs are compared, and the workspaces would be gigabytes more through the worker's pipe.
     assert_all_correct(partial(worker().execute, scratch=False), cases, device or gpu)
+
+
+def assert_no_sums_are_touched_in_flight(kernels: Iterable[KernelSource], arch: str) -> None:
+    """PTX that copies a running wgmma's sums is undefined. ptxas patches it with waits, and not always rightly."""
+    kernels = list(dict.fromkeys(kernels))
+    logs = (getattr(compiled, "log", "") for compiled in compile_many(kernels, arch))
+    assert [kernel for kernel, log in zip(kernels, logs, strict=True) if "is injected" in log] == []
 
 
 def random_legal_configs(
