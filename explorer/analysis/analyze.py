@@ -8,6 +8,7 @@ from typing import Any
 
 from explorer import checks
 from explorer.algorithms.registry import algorithm_named, algorithms_for, default_config
+from explorer.analysis.nearest_fit import offering_what_fits
 from explorer.analysis.tcgen05 import tcgen05_note
 from explorer.core.config import Config
 from explorer.core.plan import Plan, Stage
@@ -26,6 +27,7 @@ from explorer.ptx.launch import Progress
 from explorer.recorded.gpus import gpu_name
 from explorer.recorded.recordings import earlier_run, recorded_devices, recorded_run, recorded_timing
 from explorer.runtime import driver
+from explorer.runtime.launchable import as_compiled
 from explorer.runtime.stopping import ahead
 from explorer.sources import weakest
 from explorer.units import format_bytes, format_time, round_up
@@ -94,10 +96,12 @@ def analyze(problem: Problem, config: ConfigLike = None, device: DeviceLike = No
     else the H100. A kernel of your own is traced on the CPU, which takes a second or so.
     """
     outlined = outline(problem, config, device)
-    if problem.is_users_kernel:  # it is traced while it compiles; both are remembered
-        jobs: list[Callable[[Report], object]] = [predict, _trace_early]
-        list(ahead(lambda job: job(outlined), jobs))
-    return with_recording(with_trace(predict(outlined)))
+    if not problem.is_users_kernel:
+        return with_recording(predict(outlined))
+    jobs: list[Callable[[Report], Any]] = [predict, _trace_early]  # it is traced while it compiles
+    with offering_what_fits(outlined):
+        compiled, _ = ahead(lambda job: job(outlined), jobs)
+    return with_recording(with_trace(compiled))
 
 
 def _trace_early(outlined: Report) -> None:
@@ -170,13 +174,14 @@ def _with_register_step(outlined: Report) -> Report:
 def with_resources(outlined: Report, *, may_compile: bool = True) -> Report:
     assert outlined.plan and outlined.device
     device = outlined.device
+    plan = as_compiled(outlined.plan, device, may_compile=may_compile)
     stages = tuple(
         stage_report(stage, resources_of(stage, device, may_compile=may_compile), device)
-        for stage in outlined.plan.stages
+        for stage in plan.stages
     )
     missing = {}
-    if reason := why_no_compiler(device):
-        main = stages[outlined.plan.main].resources
+    if reason := why_no_compiler(device, plan.main_stage.kernel.language):
+        main = stages[plan.main].resources
         if main is None:
             missing = dict.fromkeys(("resources", "occupancy"), f"{reason}.")
         elif main.source == "predicted":
@@ -187,7 +192,7 @@ def with_resources(outlined: Report, *, may_compile: bool = True) -> Report:
             missing = {
                 "compiler": f"{reason}, so registers come from a stored report and there is no PTX or SASS."
             }
-    return replace(outlined, stages=stages, missing=missing)
+    return replace(outlined, plan=plan, stages=stages, missing=missing)
 
 
 def stage_report(stage: Stage, resources: Resources | None, device: Device) -> StageReport:

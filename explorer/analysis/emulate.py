@@ -73,7 +73,9 @@ def launch_of(stage: Stage, buffers: list[Buffer], device: Device) -> Launch:
         symbols={name.rpartition("::")[2]: content for name, content in stage.symbols},
         buffers=buffers,
         shared_bytes=stage.shared_bytes,
-        shapes=shared_shapes(stage.kernel.code, dict(stage.kernel.constants)),
+        shapes=shared_shapes(stage.kernel.code, dict(stage.kernel.constants))
+        if stage.kernel.language == "cuda"
+        else {},
         l1_bytes=(L1_BYTES + device.shared_per_sm) / resident,
     )
 

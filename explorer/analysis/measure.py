@@ -12,6 +12,7 @@ from explorer.analysis.analyze import (
     with_resources,
     with_trace,
 )
+from explorer.analysis.nearest_fit import offering_what_fits
 from explorer.core.problem import Problem
 from explorer.core.report import Cache, Report
 from explorer.errors import RunError
@@ -28,7 +29,9 @@ def measure(problem: Problem, config: ConfigLike = None, *, cache: Cache = "cold
     `cache="cold"` rotates through buffers so that inputs come from DRAM; "warm" lets them stay in L2.
     """
     cache = checked_cache(cache)
-    return measure_outline(outline(problem, config, driver.require_gpu()), cache)
+    outlined = outline(problem, config, driver.require_gpu())
+    with offering_what_fits(outlined):
+        return measure_outline(outlined, cache)
 
 
 def checked_cache(cache: object) -> Cache:

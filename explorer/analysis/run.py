@@ -83,7 +83,8 @@ def _on_the_tracer(report: Report, inputs: Arrays) -> Arrays:
         raise RunError(report.missing["timing"])
     check_size(plan)
     if report.problem.is_users_kernel:
-        with_resources(report)  # refuses what a GPU would not launch
+        plan = with_resources(report).plan  # refuses what a GPU would not launch
+        assert plan
     with shown(True, report.problem.title) as progress:
         steps, is_complete = 0.0, True
         for stage, traced in trace_stages(plan, inputs, device, 0, lambda share: progress(0)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 from weakref import WeakKeyDictionary
@@ -13,6 +14,7 @@ from explorer.algorithms.user.kernel import Kernel
 from explorer.analysis.analyze import ConfigLike, DeviceLike, is_runnable, outline, with_resources
 from explorer.analysis.emulate import check_size, outputs_of, trace_stages
 from explorer.analysis.line_counts import lines_of, total_of
+from explorer.analysis.nearest_fit import offering_what_fits
 from explorer.analysis.traced_work import work_of
 from explorer.core.plan import Stage, Work
 from explorer.core.problem import Problem
@@ -24,6 +26,7 @@ from explorer.progress import progress_bar
 from explorer.ptx.launch import Progress, Traced
 from explorer.ptx.program import load
 from explorer.recorded.ptx import ptx_of
+from explorer.runtime.launchable import as_compiled
 from explorer.runtime.memory_cache import MemoryCache
 
 WHOLE_STEPS = 2e7  # a launch that takes more is sampled
@@ -58,7 +61,8 @@ def trace(
     assert outlined.plan and outlined.config
     check_size(outlined.plan)
     if problem.is_users_kernel:
-        with_resources(outlined)  # refuses what a GPU would not launch
+        with offering_what_fits(outlined):
+            outlined = with_resources(outlined)  # refuses what a GPU would not launch
     remembered = _remembered.setdefault(problem, MemoryCache(2**28, _size_of))
     key = outlined.plan, outlined.device, steps
     if known := remembered.get(key):
@@ -70,15 +74,16 @@ def trace(
 def trace_and_work(outlined: Report, progress: Progress = bool) -> _Analyzed:
     """What a report of a user's kernel needs: a quick trace, its Work, and the static shared memory."""
     assert outlined.problem and outlined.plan and outlined.device and outlined.device.arch
-    stage, device = outlined.plan.main_stage, outlined.device
+    device, arch, plan = outlined.device, outlined.device.arch, as_compiled(outlined.plan, outlined.device)
+    stage = plan.main_stage
     remembered = _for_reports.setdefault(
         outlined.problem, MemoryCache(2**26, lambda analyzed: _size_of(analyzed[0]))
     )
     key = stage.kernel, stage.grid, stage.block, stage.shared, device
     if known := remembered.get(key):
         return known
-    trace, ((_, traced),) = traced_report(outlined, REPORT_STEPS, progress)
-    program = load(*ptx_of(stage.kernel, outlined.device.arch))
+    trace, ((_, traced),) = traced_report(replace(outlined, plan=plan), REPORT_STEPS, progress)
+    program = load(*ptx_of(stage.kernel, arch))
     work = stage.work if trace.stopped else work_of(stage, program, traced, device)
     return remembered.put(key, (trace, work, sum(each.size for each, _ in program.linked.shared)))
 

@@ -109,6 +109,10 @@ class Config(Adjustable, ABC):
         """For an algorithm whose space depends on a knob that this config gives."""
         return self.search_space(problem, device)
 
+    def listed_points(self, problem: Any) -> list[dict[str, Any]]:
+        """The combinations of the search space to try, where that is not all of them."""
+        return []
+
     def accesses(self, problem: Any, device: Device) -> tuple[Access, ...]:
         """The main stage's telling memory accesses, for a resolved, legal config."""
         return ()

@@ -2,12 +2,15 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from typing import Literal
 
 from explorer.core.cuda_text import WORD, bare, places
+from explorer.core.snapshot import Snapshot
 from explorer.locations import KERNELS
 
+Language = Literal["cuda", "triton", "ptx"]
 _INCLUDE = re.compile(r'^#include "([\w.]+)"', re.MULTILINE)
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
@@ -22,6 +25,9 @@ class KernelSource:
     is_users: bool = False  # may hold host code, and use what NVRTC lacks
     options: tuple[str, ...] = ()  # for the compiler
     symbols: tuple[str, ...] = ()  # variables that are filled from outside
+    language: Language = "cuda"
+    # Triton's function and arguments, for its compiler. `constants` and `options` tell them apart.
+    snapshots: tuple[Snapshot, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def code(self) -> str:
@@ -30,6 +36,8 @@ class KernelSource:
     @property
     def own_text(self) -> str:
         """The file that defines the kernel, whose lines a trace counts, as it was before headers were pasted in."""
+        if self.language != "cuda":
+            return self.code
         where, name = places(self.code, self.file), WORD.findall(self.entry.partition("<")[0])[-1]
         found = re.search(rf"__global__[^;{{}}]*\b{name}\s*\([^;{{}}]*{{", bare(self.code))
         own = where[self.code.count("\n", 0, found.end())][0] if found else self.file
@@ -46,8 +54,8 @@ class KernelSource:
 
     @property
     def version(self) -> str:
-        """A digest of the code and its headers that comments and spacing do not change."""
-        return _version(self.code)
+        """A digest of the code and its headers that comments and spacing do not change. Python's counts whole."""
+        return _digest(self.code) if self.language == "triton" else _version(self.code)
 
     @property
     def whole(self) -> str:
@@ -76,7 +84,11 @@ def _included(code: str) -> tuple[str, ...]:
 @lru_cache(maxsize=256)
 def _version(code: str) -> str:
     whole = "\n".join([*map(shipped_text, _included(code)), code])
-    return hashlib.sha256(" ".join(_without_comments(whole).split()).encode()).hexdigest()[:12]
+    return _digest(" ".join(_without_comments(whole).split()))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _without_comments(code: str) -> str:

@@ -17,7 +17,11 @@ BOUND_DOUBT = (
     "This is a roofline bound from the launch and any stated operations and bytes: the real time is longer."
 )
 # A kernel whose source has the word may do its operations on these, whatever pipe was stated.
-_FASTER_PIPES: dict[str, tuple[Pipe, ...]] = {"mma": ("mma", "wgmma"), "half": ("fp16",), "dp4a": ("dp4a",)}
+_FASTER_PIPES: dict[str, tuple[Pipe, ...]] = {
+    **dict.fromkeys(("mma", ".dot"), ("mma", "wgmma")),
+    **dict.fromkeys(("half", "f16"), ("fp16",)),
+    "dp4a": ("dp4a",),
+}
 Parts = tuple[tuple[str, float], ...]
 
 

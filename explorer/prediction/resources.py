@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from explorer.core.kernel_source import Language
 from explorer.core.plan import Stage
 from explorer.core.report import Resources
 from explorer.files.recordings import KernelReport
@@ -11,9 +12,9 @@ from explorer.hardware.device import Device
 from explorer.hardware.occupancy import allocation, most_registers
 from explorer.prediction.calibration import Calibration, shipped_calibration
 from explorer.recorded.recordings import stored_report
-from explorer.runtime import compiler, nvrtc
-from explorer.runtime.cuda_versions import cannot_compile
+from explorer.runtime import compiler
 from explorer.runtime.launchable import check_launch
+from explorer.runtime.toolchains import TOOLCHAINS
 from explorer.units import ceil_div
 
 ADDRESS_REGISTERS = 8
@@ -23,7 +24,9 @@ STORES_PER_PLACE = 2  # a spilled sum is stored before the main loop, and again 
 def resources_of(stage: Stage, device: Device, *, may_compile: bool = True) -> Resources | None:
     """None for a user's kernel that cannot be compiled here, since nothing is known about it."""
     assert device.arch
-    if can_compile_for(device) and (may_compile or compiler.is_compiled(stage.kernel, device.arch)):
+    if can_compile_for(device, stage.kernel.language) and (
+        may_compile or compiler.is_compiled(stage.kernel, device.arch)
+    ):
         compiled = compiler.compile_kernel(stage.kernel, device.arch)
         check_launch(stage, compiled)
         resources = from_report(stage, compiled, compiled.compiler)
@@ -34,19 +37,14 @@ def resources_of(stage: Stage, device: Device, *, may_compile: bool = True) -> R
     return estimated(stage, device) if stage.kernel.text is None else None
 
 
-def can_compile_for(device: Device) -> bool:
-    return why_no_compiler(device) is None
+def can_compile_for(device: Device, language: Language = "cuda") -> bool:
+    return why_no_compiler(device, language) is None
 
 
-def why_no_compiler(device: Device) -> str | None:
-    version = compiler.compiler_version()
-    if version is None:
-        return "NVRTC, NVIDIA's compiler, is not installed here"
+def why_no_compiler(device: Device, language: Language = "cuda") -> str | None:
     if device.capability is None:
         return f"{device.name} does not run CUDA"
-    if device.capability not in nvrtc.targets():
-        return cannot_compile(version, device.capability, nvrtc.targets())
-    return None
+    return TOOLCHAINS[language].refusal(device.capability)
 
 
 def from_report(stage: Stage, report: "compiler.Compiled | KernelReport", compiler_name: str) -> Resources:

@@ -29,7 +29,8 @@ _NEEDED = (
 
 def ptx_of(kernel: KernelSource, arch: str) -> tuple[str, str]:
     """The text, and the kernel's name in it: compiled if it can be, and else stored."""
-    return ptx_with_lines(kernel, arch) if compiler_version() else stored_ptx(kernel, arch)
+    is_stored = kernel.language == "cuda" and not compiler_version()
+    return stored_ptx(kernel, arch) if is_stored else ptx_with_lines(kernel, arch)
 
 
 @lru_cache(maxsize=32)

@@ -7,15 +7,18 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from explorer.core.kernel_source import KernelSource
+from explorer.core.kernel_source import KernelSource, Language
 from explorer.errors import CompileError
 from explorer.runtime import compiler_process, disk_cache, nvrtc
+from explorer.runtime.compiler_output import Output
 from explorer.runtime.memory_cache import MemoryCache
 from explorer.runtime.stopping import POLL_SECONDS, ahead, stop_if_unwanted
 from explorer.runtime.stopping import usable_cores as usable_cores
+from explorer.runtime.toolchains import TOOLCHAINS
 
 
 @dataclass(frozen=True)
@@ -35,22 +38,26 @@ class Compiled:
     symbols: Sequence[
         tuple[str, int]
     ] = ()  # each of the kernel's `symbols`: its name in the cubin, and its bytes
+    # The rest come from a compiler that gives everything at once, as Triton does.
+    listings: Mapping[str, str] = field(default_factory=dict, repr=False)  # its steps, such as "PTX"
+    launch: Mapping[str, Any] = field(default_factory=dict)  # what it decides of the launch
 
 
-_remembered: MemoryCache[Compiled] = MemoryCache(32 * 2**20, lambda compiled: len(compiled.cubin))
+_remembered: MemoryCache[Compiled] = MemoryCache(
+    32 * 2**20, lambda compiled: len(compiled.cubin) + sum(map(len, compiled.listings.values()))
+)
 _in_progress: "weakref.WeakValueDictionary[object, threading.Lock]" = weakref.WeakValueDictionary()
 _in_progress_lock = threading.Lock()
 
 
-def compiler_version() -> str | None:
+def compiler_version(language: Language = "cuda") -> str | None:
     """Such as "NVRTC 13.0", or None where there is no compiler."""
-    version = nvrtc.version()
-    return None if version is None else f"NVRTC {version[0]}.{version[1]}"
+    return TOOLCHAINS[language].name()
 
 
 def compile_kernel(kernel: KernelSource, arch: str) -> Compiled:
-    if nvrtc.version() is None:
-        raise CompileError(nvrtc.MISSING)
+    if compiler_version(kernel.language) is None:
+        raise CompileError(TOOLCHAINS[kernel.language].MISSING)
     if compiled := _remembered.get((kernel, arch)):
         return compiled
     with _in_progress_lock:
@@ -66,7 +73,7 @@ def compile_kernel(kernel: KernelSource, arch: str) -> Compiled:
 
 def is_compiled(kernel: KernelSource, arch: str) -> bool:
     """Whether `compile_kernel` would return at once."""
-    return nvrtc.version() is not None and _cached(kernel, arch) is not None
+    return compiler_version(kernel.language) is not None and _cached(kernel, arch) is not None
 
 
 def compile_many(kernels: Iterable[KernelSource], arch: str) -> list[Compiled | CompileError]:
@@ -85,6 +92,9 @@ def compile_many(kernels: Iterable[KernelSource], arch: str) -> list[Compiled | 
 
 
 def disk_key(kernel: KernelSource, arch: str) -> str:
+    if kernel.language != "cuda":
+        flags = TOOLCHAINS[kernel.language].flags(kernel, arch)
+        return json.dumps([compiler_version(kernel.language), arch, flags, repr(kernel)])
     flags = nvrtc.code_flags(kernel, arch)
     key = [compiler_version(), flags, kernel.file, kernel.entry, nvrtc.source_of(kernel), kernel.headers]
     # The first form of entry had no launch rules, which a shipped kernel's plan keeps by itself.
@@ -101,20 +111,22 @@ def _cached(kernel: KernelSource, arch: str) -> Compiled | None:
 
 
 def _compile(kernel: KernelSource, arch: str) -> Compiled:
-    compiled = _read_report(compiler_process.run(kernel, arch))
-    figures = dataclasses.asdict(compiled)
+    compiled = _read_report(compiler_process.run(kernel, arch), compiler_version(kernel.language) or "")
+    figures = {name: value for name, value in dataclasses.asdict(compiled).items() if value != {}}
     del figures["cubin"]
     disk_cache.store(disk_key(kernel, arch), json.dumps(figures).encode() + b"\n" + compiled.cubin)
     return _remembered.put((kernel, arch), compiled)
 
 
-def _read_report(output: nvrtc.Output) -> Compiled:
+def _read_report(output: Output, compiler: str) -> Compiled:
     """The log reports on every kernel in the file, so first find this one's part."""
     part = re.search(
         rf"Function properties for {re.escape(output.entry)}\s.*?Used \d+ registers[^\n]*", output.log, re.S
     )
     if part is None:
-        raise CompileError(f"NVRTC reported no registers for {output.entry}. Is it a __global__ function?")
+        raise CompileError(
+            f"{compiler} reported no registers for {output.entry}. Is it a __global__ function?"
+        )
 
     def figure(label: str) -> int:
         found = re.search(rf"(\d+) {label}", part[0])
@@ -134,7 +146,9 @@ def _read_report(output: nvrtc.Output) -> Compiled:
         spill_bytes=figure("bytes spill stores"),
         stack_bytes=figure("bytes stack frame"),
         log=output.log,
-        compiler=compiler_version() or "",
+        compiler=compiler,
+        listings=output.listings,
+        launch=output.launch,
         barriers=figure("barriers"),
         most_threads=math.prod(directive("maxntid") or [0]),
         cluster=directive("reqnctapercluster"),

@@ -1,4 +1,4 @@
-"""Users' source is compiled in other processes, since a call into NVRTC cannot be stopped and may crash."""
+"""Users' source is compiled in other processes, since a call into a compiler cannot be stopped and may crash."""
 
 import os
 import pickle
@@ -15,21 +15,24 @@ from typing import NoReturn
 from explorer.core.kernel_source import KernelSource
 from explorer.errors import CompileError
 from explorer.runtime import messages, nvrtc, switches
+from explorer.runtime.compiler_output import Output
 from explorer.runtime.memory_cache import MemoryCache
 from explorer.runtime.process import Process
 from explorer.runtime.stopping import POLL_SECONDS, stop_if_unwanted
+from explorer.runtime.toolchains import TOOLCHAINS
 
 IDLE_SECONDS = 300.0
 _too_slow: MemoryCache[bool] = MemoryCache(256)  # so that nobody waits out the same limit twice
 
 
-def run(kernel: KernelSource, arch: str, *, ptx: bool = False, options: Sequence[str] = ()) -> nvrtc.Output:
-    """The one way to NVRTC. Shipped kernels are known to be quick, and are compiled in this process."""
-    if nvrtc.version() is None:
-        raise CompileError(nvrtc.MISSING)
-    request = kernel, arch, (*nvrtc.flags(kernel, arch), *options), ptx
+def run(kernel: KernelSource, arch: str, *, ptx: bool = False, options: Sequence[str] = ()) -> Output:
+    """The one way to a compiler. Shipped kernels are known to be quick, and are compiled in this process."""
+    toolchain = TOOLCHAINS[kernel.language]
+    if toolchain.name() is None:
+        raise CompileError(toolchain.MISSING)
+    request = kernel, arch, (*toolchain.flags(kernel, arch), *options), ptx
     if kernel.text is None:
-        return nvrtc.run(*request)
+        return toolchain.run(*request)
     limit = switches.compile_seconds()
     key = kernel, request[2], limit
     if not _too_slow.get(key):
@@ -66,7 +69,7 @@ def _take() -> Process:
         raise CompileError(f"The compiler's process could not be started: {error}.") from None
 
 
-def _ask(file: str, payload: bytes, deadline: float) -> nvrtc.Output:
+def _ask(file: str, payload: bytes, deadline: float) -> Output:
     stop_if_unwanted()
     process = _take()
     try:
@@ -75,7 +78,7 @@ def _ask(file: str, payload: bytes, deadline: float) -> nvrtc.Output:
     except BaseException:
         process.end()
         raise
-    if isinstance(answer, nvrtc.Output | CompileError):
+    if isinstance(answer, Output | CompileError):
         _idle(os.getpid()).append(process)
         if isinstance(answer, CompileError):
             raise answer
@@ -116,7 +119,7 @@ def _serve(idle_seconds: float) -> NoReturn:
             folder, request = pickle.loads(inbox.get(timeout=idle_seconds))
             os.chdir(folder or Path.home())
             try:
-                messages.write(pipe, messages.encode(nvrtc.run(*request)))
+                messages.write(pipe, messages.encode(TOOLCHAINS[request[0].language].run(*request)))
             except CompileError as error:
                 messages.write(pipe, messages.encode(error))
             os.chdir(Path(sys.executable).anchor)  # Windows cannot delete a folder that a process is in

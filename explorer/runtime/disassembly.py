@@ -21,6 +21,8 @@ _SECTION_START = re.compile(r"^(?=//-+ \.text\.)", re.MULTILINE)
 
 @lru_cache(maxsize=8)
 def ptx(kernel: KernelSource, arch: str) -> str:
+    if kernel.language != "cuda":
+        return compile_kernel(kernel, arch).listings["PTX"]
     return compiler_process.run(kernel, arch, ptx=True).image.rstrip(b"\0").decode(errors="replace")
 
 

@@ -8,7 +8,7 @@ from explorer.errors import RunError
 from explorer.runtime import driver
 from explorer.runtime.gpu import Gpu
 from explorer.runtime.jobs import in_running_order
-from explorer.runtime.launchable import compile_stages
+from explorer.runtime.launchable import as_compiled, compile_stages
 from explorer.tensors.elements import carried_as
 from explorer.tensors.layouts import NHWC
 from explorer.tensors.storage import Array
@@ -19,6 +19,7 @@ _ALIGNMENT = 256  # that the kernels may assume, and that every fresh allocation
 
 def execute_here(plan: Plan, inputs: dict[str, Array], is_channels_last: bool = False) -> dict[str, Array]:
     """On CuPy's current stream, so that it follows whatever made the inputs."""
+    plan = as_compiled(plan, driver.require_gpu())
     compiled = compile_stages(plan, driver.require_gpu())
     if elsewhere := [name for name, array in inputs.items() if getattr(array.device, "id", 0)]:
         raise RunError(f"{elsewhere[0]} is not on the first visible GPU, which is the one that runs kernels.")

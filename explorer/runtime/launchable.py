@@ -1,6 +1,7 @@
 """Compile a Plan for the GPU that will run it, whichever device it was planned for."""
 
 import math
+from dataclasses import replace
 
 from explorer.core.arguments import Struct
 from explorer.core.plan import Plan, Stage
@@ -9,6 +10,30 @@ from explorer.hardware.device import Device
 from explorer.hardware.occupancy import occupancy
 from explorer.hardware.waves import LARGEST_CLUSTER
 from explorer.runtime.compiler import Compiled, compile_kernel, compile_many, is_compiled
+
+
+class OutOfSharedMemoryError(IllegalConfigError):
+    needed: int
+    limit: int
+
+
+def as_compiled(plan: Plan, device: Device, *, may_compile: bool = True) -> Plan:
+    """With what Triton's compiler decides of a launch: its shared memory, and any warps that it adds."""
+    stage, arch = plan.main_stage, device.arch or ""
+    if stage.kernel.language != "triton" or not (may_compile or is_compiled(stage.kernel, arch)):
+        return plan
+    launch = compile_kernel(stage.kernel, arch).launch
+    if (needed := launch["shared_bytes"]) > device.shared_per_block:
+        error = OutOfSharedMemoryError(
+            f"A block needs {needed:,} bytes of shared memory, and the limit on {device.name} is "
+            f"{device.shared_per_block:,}."
+        )
+        error.needed, error.limit = needed, device.shared_per_block
+        raise error
+    shared = (("Triton's buffers", needed),) if needed else ()
+    return replace(
+        plan, stages=(replace(stage, shared=shared, block=(launch["warps"] * device.warp_size, 1, 1)),)
+    )
 
 
 def compile_stages(plan: Plan, device: Device) -> tuple[Compiled, ...]:

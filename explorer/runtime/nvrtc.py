@@ -6,12 +6,13 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from explorer.core.kernel_source import KernelSource
 from explorer.errors import CompileError
 from explorer.runtime import switches
-from explorer.runtime.cuda_versions import NVRTC_12, OLDEST_FOR_CUDA_13
+from explorer.runtime.compiler_output import Output
+from explorer.runtime.cuda_versions import NVRTC_12, OLDEST_FOR_CUDA_13, cannot_compile
 from explorer.runtime.translation_unit import NOT_FOUND, device_code, translation_unit
 
 MISSING = (
@@ -22,12 +23,15 @@ _MOST_ERROR_LINES = 24
 _STANDARD = re.compile(r"\w+|(?:float|limits|string|time|unistd|omp|stdbool|sys/\w+)\.h")  # not worth naming
 
 
-class Output(NamedTuple):
-    image: bytes  # a cubin, or PTX
-    entry: str  # the kernel's name in it
-    log: str
-    ptx: str = ""  # that a cubin was made from
-    symbols: tuple[str, ...] = ()  # the names in it of the kernel's `symbols`
+def name() -> str | None:
+    found = version()
+    return found and f"NVRTC {found[0]}.{found[1]}"
+
+
+def refusal(capability: int) -> str | None:
+    if (installed := name()) is None:
+        return "NVRTC, NVIDIA's compiler, is not installed here"
+    return None if capability in targets() else cannot_compile(installed, capability, targets())
 
 
 def version() -> tuple[int, int] | None:
@@ -43,7 +47,6 @@ def targets() -> tuple[int, ...]:
 
 
 def run(kernel: KernelSource, arch: str, options: Sequence[str], ptx: bool) -> Output:
-    """Nothing can stop this call, so go through `compiler_process.run`."""
     from cuda.bindings import nvrtc
 
     headers = kernel.headers
@@ -131,8 +134,7 @@ def _fetch(program: Any, what: str) -> bytes:
 def _explain(kernel: KernelSource, arch: str, log: str) -> str:
     if "--gpu-architecture" in log:
         known = targets()
-        name = "NVRTC {}.{}".format(*version() or (0, 0))
-        covers = f"{name} cannot compile for {arch}. It covers sm_{min(known)} to sm_{max(known)}."
+        covers = f"{name()} cannot compile for {arch}. It covers sm_{min(known)} to sm_{max(known)}."
         is_dropped = min(known) >= OLDEST_FOR_CUDA_13 and re.fullmatch(r"\w+_([56]\d|7[02])", arch)
         return f"{covers} CUDA 12's can: pip install {NVRTC_12}" if is_dropped else covers
     # Warnings come in source order too, and would push the errors out of sight.

@@ -5,12 +5,15 @@ from functools import lru_cache
 
 from explorer.core.kernel_source import KernelSource
 from explorer.runtime import compiler_process, disk_cache
-from explorer.runtime.compiler import disk_key
+from explorer.runtime.compiler import compile_kernel, disk_key
 
 
 @lru_cache(maxsize=32)
 def ptx_with_lines(kernel: KernelSource, arch: str) -> tuple[str, str]:
     """The text, and the kernel's name in it. Line information leaves the machine code as it is."""
+    if kernel.language != "cuda":
+        compiled = compile_kernel(kernel, arch)
+        return compiled.listings["PTX"], compiled.entry
     key = f"PTX {disk_key(kernel, arch)}"
     if stored := disk_cache.load(key):
         text, entry = json.loads(stored)

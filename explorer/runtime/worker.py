@@ -20,7 +20,7 @@ from explorer.core.workload import Arrays, Execution, Workload
 from explorer.errors import ExplorerError, RunError
 from explorer.runtime import driver, jobs, messages, switches
 from explorer.runtime.jobs import Measurement
-from explorer.runtime.launchable import compile_stages
+from explorer.runtime.launchable import as_compiled, compile_stages
 from explorer.runtime.process import Process
 
 TIMEOUT_SECONDS = 20.0  # for each stretch of work on the GPU
@@ -80,6 +80,7 @@ class Worker:
         A search saves time with `each_stage=False`, and with `rough_above`: a call that takes more
         microseconds than that is timed briefly, and its time carries a doubt that says so.
         """
+        plan = as_compiled(plan, driver.require_gpu())
         compiled = compile_stages(plan, driver.require_gpu())
         arguments = plan, compiled, cache, each_stage, rough_above
         return self.call(jobs.measure, *arguments, workload=workload, timeout=timeout)
@@ -88,6 +89,7 @@ class Worker:
         self, plan: Plan, inputs: Arrays, *, timeout: float = TIMEOUT_SECONDS, scratch: bool = True
     ) -> Execution:
         """Run every stage once. With `scratch=False` the workspace and persistent memory come back empty."""
+        plan = as_compiled(plan, driver.require_gpu())
         compiled = compile_stages(plan, driver.require_gpu())
         return self.call(jobs.execute, plan, compiled, inputs, scratch, timeout=timeout)
 

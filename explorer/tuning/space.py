@@ -25,12 +25,16 @@ class Grid:
     problem: Problem
     config: Config  # supplies every knob that does not vary
     values: dict[str, tuple[Any, ...]]
+    listed: tuple[Point, ...] = ()  # where not every combination is wanted
 
     def __len__(self) -> int:
-        return math.prod(map(len, self.values.values()))
+        return len(self.listed) or math.prod(map(len, self.values.values()))
 
     def points(self) -> Iterator[Point]:
         """The problem's fields vary slowest, since each new problem needs a new reference output."""
+        if self.listed:
+            yield from self.listed
+            return
         knobs = self.config.as_dict()
         order = sorted(self.values, key=lambda name: name in knobs)
         for combination in itertools.product(*(self.values[name] for name in order)):
@@ -56,6 +60,14 @@ def make_grid(problem: Problem, config: Config, device: Device, space: object = 
             for name, values in config.own_search_space(problem, device).items()
             if config.value_of(name) == automatic.value_of(name)  # a knob that the user set stays put
         }
+        if rows := dict.fromkeys(
+            tuple(point[name] for name in space) for point in config.listed_points(problem)
+        ):
+            values = {
+                name: tuple(each for each in its if any(row[index] == each for row in rows))
+                for index, (name, its) in enumerate(space.items())
+            }
+            return Grid(problem, config, values, tuple(dict(zip(space, row, strict=True)) for row in rows))
     elif isinstance(space, str):
         space = {space: None}
     elif isinstance(space, list | tuple) and all(isinstance(name, str) for name in space):

@@ -45,11 +45,8 @@ class Binding:
             )
             return kept, struct
         if isinstance(value, np.ndarray | Array) and value.ndim:
-            array = self.arrays[name] = _array(f"arguments[{name!r}]", value, parameter)
-            if name in (WORKSPACE, PERSISTENT):
-                raise ExplorerError(
-                    f"The name {name!r} is reserved. Call that array something else in arguments."
-                )
+            array = self.arrays[name] = checked_array(f"arguments[{name!r}]", value, parameter)
+            check_not_reserved(name)
             # Every array starts as the user gave it; one that the kernel may write is restored for each check.
             is_writable = not (parameter and parameter.is_const)
             self.tensors += (Tensor(name, array.dtype.name, array.shape, is_output=is_writable),)
@@ -105,7 +102,7 @@ def bind_symbols(given: object, text: str) -> tuple[dict[str, Any], tuple[tuple[
         if isinstance(value, np.ndarray) and value.ndim and value.dtype.names:
             kept[name], content = value.copy(), value.tobytes()
         elif isinstance(value, np.ndarray) and value.ndim:
-            kept[name] = _array(what, value, variable and replace(variable, is_pointer=True))
+            kept[name] = checked_array(what, value, variable and replace(variable, is_pointer=True))
             if variable and variable.dtype and value.itemsize < np.dtype(variable.dtype).itemsize:
                 checks.refuse(what, value.dtype, f"an array of {variable.dtype} for `{variable.declared}`")
             content = kept[name].tobytes()
@@ -117,6 +114,11 @@ def bind_symbols(given: object, text: str) -> tuple[dict[str, Any], tuple[tuple[
             content = argument.to_bytes()
         contents.append((name, content))
     return kept, tuple(contents)
+
+
+def check_not_reserved(name: str) -> None:
+    if name in (WORKSPACE, PERSISTENT):
+        raise ExplorerError(f"The name {name!r} is reserved. Call that array something else in arguments.")
 
 
 def _pairs(names: list[str], signature: Signature, given: str) -> list[tuple[str, Parameter | None]]:
@@ -137,7 +139,7 @@ def _pairs(names: list[str], signature: Signature, given: str) -> list[tuple[str
     return list(zip(names, signature.parameters, strict=True))
 
 
-def _array(what: str, value: np.ndarray | Array, parameter: Parameter | None) -> np.ndarray | Array:
+def checked_array(what: str, value: np.ndarray | Array, parameter: Parameter | None) -> np.ndarray | Array:
     if not (value.dtype.kind in "biuc" or is_real(value.dtype)) or value.size == 0:
         checks.refuse(what, value, "an array of numbers that is not empty")
     if parameter and parameter.dtype:

@@ -34,9 +34,11 @@ class KernelConfig(Config):
         return None if device.capability else f"{device.name} does not run CUDA kernels."
 
     def resolve(self, problem: "Kernel", device: Device) -> Self:
-        """The first legal combination, in the order in which the values were listed."""
+        """The first legal combination: of an autotuner's configs, then in the order in which values were listed."""
         free = {knob.name: knob.choices for knob in self.knobs() if self.value_of(knob.name) is None}
-        for values in itertools.islice(itertools.product(*free.values()), _MOST_TRIES if free else 0):
+        listed = (tuple(point[name] for name in free) for point in self.listed_points(problem))
+        combinations = itertools.chain(listed, itertools.product(*free.values()))
+        for values in itertools.islice(combinations, _MOST_TRIES if free else 0):
             candidate = self.changed(**dict(zip(free, values, strict=True)))
             try:
                 stage = candidate.plan(problem, device).main_stage
@@ -57,8 +59,13 @@ class KernelConfig(Config):
     def search_space(cls, problem: Any, device: Device) -> Space:
         return {knob.name: knob.choices for knob in cls().knobs()}
 
+    def listed_points(self, problem: "Kernel") -> list[dict[str, Any]]:
+        given = {name: value for name, value in self.as_dict().items() if value is not None}
+        listed = list(self.owner._launch.listed)
+        return [point for point in listed if given.items() <= point.items()] or listed
+
     def shared_memory_knobs(self) -> tuple[str, ...]:
-        return tuple(name for name in self.owner._shared_bytes.names if name in self.as_dict())
+        return self.owner._launch.shared_memory_knobs
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By way of its Kernel. A class pickled by value is overwritten when it is unpickled where it came from."""
@@ -76,7 +83,12 @@ def _config_of(kernel: "Kernel", values: dict[str, Any]) -> KernelConfig:
     return kernel.algorithm(**values)
 
 
-def checked_knobs(given: object) -> dict[str, tuple[Any, ...]]:
+def checked_knobs(given: Any) -> dict[str, tuple[Any, ...]]:
+    check_knob_names(given)
+    return {name: _choices(name, values) for name, values in given.items()}
+
+
+def check_knob_names(given: object) -> None:
     if not isinstance(given, Mapping):
         checks.refuse("knobs", given, 'a dict of values to try, such as {"TILE": [16, 32]}')
     for name in given:
@@ -84,7 +96,6 @@ def checked_knobs(given: object) -> dict[str, tuple[Any, ...]]:
             checks.refuse("knobs", name, "a name that is valid in both C++ and Python")
         if hasattr(KernelConfig, name) or name in ("owner", "title", "problem_type", "self"):
             raise ExplorerError(f"A knob cannot be called {name!r}, which configs use. Try {name.upper()!r}.")
-    return {name: _choices(name, values) for name, values in given.items()}
 
 
 def config_class(

@@ -1,33 +1,30 @@
-"""`ex.Kernel`: a user's CUDA kernel with its knobs, launch rule and data."""
+"""`ex.Kernel`: a user's CUDA or Triton kernel with its knobs, launch rule and data."""
 
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, cast, get_args
 
 from explorer import checks
-from explorer.algorithms.user.binding import bind, bind_symbols
-from explorer.algorithms.user.config import checked_knobs, config_class
-from explorer.algorithms.user.entry import Entry
+from explorer.algorithms.triton_kernels import versions
+from explorer.algorithms.user.config import config_class
+from explorer.algorithms.user.cuda_launch import CudaLaunch
+from explorer.algorithms.user.launch import Launch
 from explorer.algorithms.user.rules import Rule
-from explorer.algorithms.user.signature import Signature, find_signature, may_be_misspelt
-from explorer.algorithms.user.source import absent_headers, checked_options, load_source
 from explorer.algorithms.user.workload import GivenWorkload, given_workload
 from explorer.core.config import Config
-from explorer.core.plan import Plan, Stage, Work
+from explorer.core.plan import Plan, Work
 from explorer.core.problem import Problem
 from explorer.errors import ExplorerError, IllegalConfigError
 from explorer.hardware.device import Pipe
 from explorer.hardware.peaks import TENSOR_PIPES, fastest_type
 
-_BLOCK_LIMITS = (1024, 1024, 64)
 _UNCHECKED = "There is no reference, so the output is unchecked."
 
 
 class Kernel(Problem):
-    """Your own CUDA kernel, to explore, analyze, measure and sweep like any other problem.
+    """Your own CUDA or Triton kernel, to explore, analyze, measure and sweep like any other problem.
 
         kernel = ex.Kernel(
             "transpose.cu",
@@ -38,7 +35,7 @@ class Kernel(Problem):
             reference=lambda x: x.T,
         )
 
-    source: CUDA text, a `%%kernel` cell's variable, or a file's name.
+    source: CUDA text, a `%%kernel` cell's variable, a file's name, or a function under `@triton.jit`.
     arguments: NumPy arrays, `ex.Array`s and numbers, by the kernel's own names or in its order.
         A struct is a dict of its members, or a NumPy record.
     symbols: what `__constant__` and `__device__` variables hold at the start, by name.
@@ -54,6 +51,9 @@ class Kernel(Problem):
         for each type: that of the narrowest array, until a trace shows what is multiplied.
     entry: which kernel, if there are several, with any template arguments: "scale<float, TILE>".
     name: what to call it in titles.
+
+    A Triton function's knobs are its constexpr parameters, num_warps and num_stages, and it has no block.
+    `@triton.autotune` brings its configs. Its grid may be `lambda meta: ...`, and its arrays PyTorch's.
     """
 
     noun = "kernel"
@@ -61,11 +61,11 @@ class Kernel(Problem):
 
     def __init__(
         self,
-        source: str | os.PathLike[str],
+        source: Any,
         *,
         arguments: Mapping[str, Any],
         grid: Any,
-        block: Any,
+        block: Any = None,
         knobs: Mapping[str, Iterable[Any]] | None = None,
         shared_bytes: int | Callable[..., int] = 0,
         legal: Callable[..., bool] | None = None,
@@ -81,33 +81,17 @@ class Kernel(Problem):
         symbols: Mapping[str, Any] | None = None,
     ) -> None:
         self._given = {field: value for field, value in locals().items() if field != "self"}
-        file, text = load_source(source, include_dirs)
-        signature = find_signature(text, entry)
-        choices = checked_knobs({} if knobs is None else knobs)
-        self._entry = Entry.of(file, text, signature, entry, list(choices))
-        self._options, self._doubt = checked_options(options), ""
-        self._notes: tuple[str, ...] = () if reference else (_UNCHECKED,)
-        if absent := absent_headers(text, self._options):
-            self._notes += (f"Compiled without {', '.join(absent)}, which was not found. See include_dirs.",)
-        try:
-            self._binding = bind(arguments, signature, text)
-        except ExplorerError as error:
-            if not may_be_misspelt(text, signature):
-                raise
-            self._binding, self._doubt = bind(arguments, Signature(signature.name), text), str(error)
-        variables, self._symbols = bind_symbols({} if symbols is None else symbols, text)
-        self._given.update(knobs=choices, arguments=self._binding.values, symbols=variables)
-        values = self._values = variables | self._binding.values
+        launch = self._launch = _launch_of(self._given)
+        self._given.update(launch.kept)
+        self._binding, choices, values = launch.binding, launch.choices, launch.values
+        self._notes = (*([] if reference else [_UNCHECKED]), *launch.notes)
         if both := set(choices) & set(values):
             raise ExplorerError(f"{min(both)!r} is both a knob and an argument. Rename one of them.")
         for field, function in (("legal", legal), ("reference", reference)):
             if function is not None and not callable(function):
                 checks.refuse(field, function, "a function or None")
 
-        names = [*choices, *values]
-        self._grid, self._block = Rule("grid", grid, names), Rule("block", block, names)
-        self._shared_bytes = Rule("shared_bytes", shared_bytes, names)
-        self._legal = Rule("legal", legal or True, names)
+        self._legal = Rule("legal", legal or True, [*choices, *values, *launch.derived])
         self._reference = Rule("reference", reference, values) if reference else None
         if tolerance is not None and checks.real("tolerance", tolerance) < 0:
             checks.refuse("tolerance", tolerance, "0 or more")
@@ -117,12 +101,12 @@ class Kernel(Problem):
         self._operations = Rule("operations", operations, values).count(values)
         self._bytes_moved = Rule("bytes_moved", bytes_moved, values).count(values)
         self._pipe = cast(Pipe, checks.name("pipe", pipe, get_args(Pipe)))
-        self.name = signature.name if name is None else str(name)
+        self.name = launch.name if name is None else str(name)
         self._make_algorithm()
 
     def _make_algorithm(self) -> None:
-        knobs = self._given["knobs"]
-        self.algorithm = config_class(self, knobs, {knob: self._entry.role(knob) for knob in knobs})
+        knobs = self._launch.choices
+        self.algorithm = config_class(self, knobs, {knob: self._launch.role(knob) for knob in knobs})
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy gets a config class of its own, since that class points back at its Kernel."""
@@ -134,7 +118,7 @@ class Kernel(Problem):
 
     def config(self, **values: Any) -> Config:
         """A config with these knobs set. The others take their first legal values."""
-        known = list(self._given["knobs"])
+        known = list(self._launch.choices)
         spelled = {
             name if name in known else checks.name("knob", name, known): values[name] for name in values
         }
@@ -186,7 +170,7 @@ class Kernel(Problem):
         return {"name": self.name, "tensors": tensors}
 
     def __repr__(self) -> str:
-        return f"<Kernel {self.name} with knobs {', '.join(self._given['knobs']) or '(none)'}>"
+        return f"<Kernel {self.name} with knobs {', '.join(self._launch.choices) or '(none)'}>"
 
     # Functions cannot be compared, so each Kernel is only equal to itself.
     __eq__ = object.__eq__
@@ -194,45 +178,33 @@ class Kernel(Problem):
 
     @cached_property
     def _workload(self) -> GivenWorkload:
-        return given_workload(self._binding, self._values, self._reference, self._tolerance)
+        return given_workload(self._binding, self._launch.values, self._reference, self._tolerance)
 
     @cached_property
     def _fingerprint(self) -> str:
-        rules = [rule.code for rule in (self._grid, self._block, self._shared_bytes, self._legal)]
-        facts = (self._entry, self._binding.arguments, self._binding.tensors, rules, bool(self._reference))
-        if self._options or self._symbols:
-            return hashlib.sha256(repr((facts, self._options, self._symbols)).encode()).hexdigest()[:16]
+        facts = self._launch.facts(self._legal, bool(self._reference))
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def _plan(self, knobs: dict[str, Any]) -> Plan:
-        values = {**self._values, **knobs}
+        values = self._launch.named_values(knobs)
         if not self._legal(values):
             message = f"The kernel's own rule refuses this config: legal{self._legal.at(values)} is false."
             raise IllegalConfigError(message, self._legal.names)
-        block = self._block.dimensions(values, round_up=False)
-        if any(size > limit for size, limit in zip(block, _BLOCK_LIMITS, strict=True)):
-            message = f"block{self._block.at(values)} is {block}, and CUDA allows at most {_BLOCK_LIMITS}."
-            raise IllegalConfigError(message, self._block.names)
-        shared_bytes = self._shared_bytes.count(values)
-        stage = Stage(
-            name=self.name,
-            kernel=replace(
-                self._entry.kernel_source(knobs), options=self._options, symbols=tuple(dict(self._symbols))
-            ),
-            symbols=self._symbols,
-            doubt=self._doubt,
-            grid=self._grid.dimensions(values, round_up=True),
-            block=block,
-            arguments=self._binding.arguments,
-            shared=(("dynamic", shared_bytes),) if shared_bytes else (),
-            work=Work(
-                pipe=self._pipe if self._operations else None,
-                dtype=fastest_type(
-                    each.dtype for each in self._binding.tensors if self._pipe in TENSOR_PIPES
-                ),
-                useful_operations=self._operations,
-                issued_operations=self._operations,
-                dram_bytes=0 if self._given["bytes_moved"] is None else self._bytes_moved,
-            ),
+        work = Work(
+            pipe=self._pipe if self._operations else None,
+            dtype=fastest_type(each.dtype for each in self._binding.tensors if self._pipe in TENSOR_PIPES),
+            useful_operations=self._operations,
+            issued_operations=self._operations,
+            dram_bytes=0 if self._given["bytes_moved"] is None else self._bytes_moved,
         )
+        stage = self._launch.stage(self.name, knobs, work)
         return Plan(stages=(stage,), main=0, tensors=self._binding.tensors, notes=self._notes)
+
+
+def _launch_of(given: Mapping[str, Any]) -> Launch:
+    if not versions.is_triton_function(given["source"]):
+        return CudaLaunch(given)
+    versions.require()
+    from explorer.algorithms.triton_kernels.launch import TritonLaunch  # which imports Triton
+
+    return TritonLaunch(given)

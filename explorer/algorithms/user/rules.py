@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.algorithms.user.torch_tensors import is_torch_tensor
 from explorer.core.array import Array
 from explorer.core.plan import Dim3
 from explorer.errors import ExplorerError, IllegalConfigError
@@ -41,10 +42,7 @@ class Rule:
 
     def at(self, values: Mapping[str, Any]) -> str:
         """The call as text, with arrays by name alone."""
-        shown = (
-            name if isinstance(values[name], np.ndarray | Array | dict) else f"{name}={values[name]!r}"
-            for name in self.names
-        )
+        shown = (name if _is_bulky(values[name]) else f"{name}={values[name]!r}" for name in self.names)
         return f"({', '.join(shown)})" if self.names else ""
 
     def dimensions(self, values: Mapping[str, Any], *, round_up: bool) -> Dim3:
@@ -66,6 +64,10 @@ class Rule:
     def _refusal(self, values: Mapping[str, Any], result: object, wanted: str) -> IllegalConfigError:
         message = f"{self.field}{self.at(values)} is {result!r:.80}, but it must be {wanted}."
         return IllegalConfigError(message, self.names)
+
+
+def _is_bulky(value: Any) -> bool:
+    return isinstance(value, np.ndarray | Array | dict) or is_torch_tensor(value)
 
 
 def _is_size(value: Any, least: float) -> bool:

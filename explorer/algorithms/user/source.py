@@ -46,8 +46,8 @@ def load_source(source: object, include_dirs: object = ()) -> tuple[str, str]:
     if not isinstance(source, str | os.PathLike):
         checks.refuse("source", source, "CUDA source text, a %%kernel cell's variable or a file's name")
     file = Path(source)
-    return _plain(file.name), _with_includes(
-        _read(file), _plain(file.name), file.parent, folders, {file.resolve()}
+    return plain_name(file.name), _with_includes(
+        _read(file), plain_name(file.name), file.parent, folders, {file.resolve()}
     )
 
 
@@ -79,7 +79,7 @@ def _read(file: Path) -> str:
         raise ExplorerError(f"Cannot read the kernel's source: {error}.") from None
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
 
 
@@ -119,10 +119,10 @@ def _with_includes(text: str, file: str, beside: Path | None, folders: list[Path
             return ""
         seen.add(header.resolve())
         body = _with_includes(
-            _PRAGMA_ONCE.sub("", _read(header)), _plain(header.name), header.parent, folders, seen
+            _PRAGMA_ONCE.sub("", _read(header)), plain_name(header.name), header.parent, folders, seen
         )
         line = text.count("\n", 0, match.start()) + 1
-        return f'#line 1 "{_plain(header.name)}"\n{body}\n#line {line} "{file}"\n'
+        return f'#line 1 "{plain_name(header.name)}"\n{body}\n#line {line} "{file}"\n'
 
     if "\0" in text:
         raise ExplorerError("The kernel's source holds NUL characters. Save it as UTF-8 text.")

@@ -12,6 +12,7 @@ import psutil
 
 from explorer.algorithms.user.binding import Binding
 from explorer.algorithms.user.rules import Rule
+from explorer.algorithms.user.torch_tensors import as_numpy, is_torch_tensor
 from explorer.core.array import Array, is_real
 from explorer.core.plan import Tensor
 from explorer.core.workload import Arrays, Expected
@@ -110,13 +111,18 @@ def _copy(name: str, value: Any) -> Any:
     """A reference may work in place, just as the kernel does."""
     if isinstance(value, dict):
         return {member: _copy(f"{name}.{member}", each) for member, each in value.items()}
-    if isinstance(value, list):
-        return [_copy(f"{name}[{index}]", each) for index, each in enumerate(value)]
+    if isinstance(value, list | tuple):
+        items = [_copy(f"{name}[{index}]", each) for index, each in enumerate(value)]
+        return getattr(value, "_make", type(value))(items)
+    if is_torch_tensor(value):
+        return value.clone()
     return value.copy() if isinstance(value, np.ndarray) else _made(name, value)
 
 
 def _one(tensor: Tensor, result: Any, tolerance: float | None) -> Expected:
-    values = np.array(result, order="C")
+    values = np.array(
+        as_numpy("The reference's result", result) if is_torch_tensor(result) else result, order="C"
+    )
     if is_real(values.dtype) and values.dtype.type.__module__ != np.__name__:
         values = values.astype(np.float32)
     is_flat = min(values.ndim, len(tensor.shape)) <= 1 and values.size == np.prod(tensor.shape)

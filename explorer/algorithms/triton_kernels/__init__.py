@@ -1,0 +1,1 @@
+"""A `@triton.jit` function as one more source of a Plan."""

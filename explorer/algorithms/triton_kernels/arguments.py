@@ -1,0 +1,114 @@
+"""Match the user's arguments to a Triton function's parameters, and turn them into the launch's."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from explorer import checks
+from explorer.algorithms.triton_kernels import internals
+from explorer.algorithms.triton_kernels.function import TritonFunction
+from explorer.algorithms.triton_kernels.tensors import GivenTensor, is_tensor
+from explorer.algorithms.user.binding import Binding, check_not_reserved
+from explorer.core.arguments import Field, Pointer, Scalar
+from explorer.errors import ExplorerError
+
+_SCALAR_TYPES = {
+    **{
+        f"{letter}{bits}": f"{name}{bits}"
+        for letter, name in (("i", "int"), ("u", "uint"))
+        for bits in (8, 16, 32, 64)
+    },
+    **{f"fp{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{"i1": "bool", "u1": "bool", "bf16": "bfloat16"},
+}
+
+
+def parameter_names(given: object, function: TritonFunction, supplied: Collection[str]) -> dict[str, str]:
+    """The parameter or launch option behind each of the user's names. `supplied` come from knobs and heuristics."""
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) and name for name in given):
+        checks.refuse("arguments", given, 'a dict by name, such as {"x_ptr": array, "n": 1024}')
+    parameters, constexprs = function.parameters, internals.constexpr_names(function.jitted)
+    known = {*parameters, *internals.option_defaults()}
+    open_ones = [name for name in parameters if name not in supplied]
+    names = {name: name for name in given}
+    if not known >= set(given):  # then they are in the function's order, as in a call
+        at_run_time = [name for name in open_ones if name not in constexprs]
+        placed = [name for name in given if name in at_run_time or name not in known]
+        names |= dict(zip(placed, at_run_time, strict=False))
+        if len(placed) > len(at_run_time) or any(name in known and names[name] != name for name in placed):
+            raise ExplorerError(
+                f"{function.name} takes ({', '.join(open_ones)}), but arguments has ({', '.join(given)}). "
+                "Give each parameter once, by the kernel's own names or in the kernel's order."
+            )
+    for name in open_ones:
+        if name not in names.values() and parameters[name].default is parameters[name].empty:
+            where = "knobs, or one value in arguments" if name in constexprs else "arguments"
+            raise ExplorerError(f"{function.name} also takes {name}. Give it in {where}.")
+    return names
+
+
+def kept(name: str, value: Any) -> Any:
+    """With a private copy of each tensor. One in a tuple is named as in `xs[0]`."""
+    if isinstance(value, tuple | list):
+        return _like(value, [kept(f"{name}[{index}]", each) for index, each in enumerate(value)])
+    if is_tensor(value):
+        return GivenTensor.of(f"arguments[{name!r}]", value)
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def for_rules(value: Any) -> Any:
+    return _mapped(value, lambda tensor: tensor.value)
+
+
+def for_heuristics(value: Any) -> Any:
+    return _mapped(value, lambda tensor: tensor.stand_in)
+
+
+def for_the_compiler(value: Any) -> Any:
+    """A type goes by its name, so that the compiler's process need not import PyTorch."""
+    return _mapped(value, lambda tensor: replace(tensor.stand_in, dtype=tensor.array.dtype.name))
+
+
+def binding_of(arguments: Mapping[str, Any], types: Mapping[str, Any]) -> Binding:
+    """Both are by the user's names. Triton says of no pointer that it is only read, unless it is `tl.const`."""
+    binding = Binding("", {name: for_rules(value) for name, value in arguments.items()})
+    for name in types:
+        for path, value, kind in _leaves(name, arguments[name], types[name]):
+            if isinstance(value, GivenTensor):
+                check_not_reserved(path)
+                binding.arrays[path] = value.array
+                binding.tensors += (value.tensor(path, is_output=not kind.startswith("*k")),)
+    return binding
+
+
+def launch_arguments(name: str, value: Any, kind: Any) -> Iterator[Field]:
+    """None for a constexpr, which an integer that equals 1 has become too."""
+    for path, leaf, its_kind in _leaves(name, value, kind):
+        if its_kind in _SCALAR_TYPES:
+            yield Scalar(leaf, _SCALAR_TYPES[its_kind])
+        elif isinstance(leaf, GivenTensor) and its_kind.startswith("*"):
+            yield Pointer(path)
+        elif its_kind != "constexpr" or isinstance(leaf, GivenTensor):
+            raise ExplorerError(
+                f"arguments[{path!r}] cannot be passed as the {its_kind} that the kernel takes."
+            )
+
+
+def _leaves(name: str, value: Any, kind: Any) -> Iterator[tuple[str, Any, str]]:
+    if isinstance(kind, tuple):
+        for index, pair in enumerate(zip(value, kind, strict=True)):
+            yield from _leaves(f"{name}[{index}]", *pair)
+    else:
+        yield name, value, kind
+
+
+def _mapped(value: Any, form: Callable[[GivenTensor], Any]) -> Any:
+    if isinstance(value, tuple):
+        return _like(value, [_mapped(each, form) for each in value])
+    return form(value) if isinstance(value, GivenTensor) else value
+
+
+def _like(model: Any, items: list[Any]) -> tuple[Any, ...]:
+    return model._make(items) if hasattr(model, "_make") else tuple(items)

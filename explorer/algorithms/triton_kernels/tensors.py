@@ -1,0 +1,92 @@
+"""NumPy arrays, `ex.Array`s and PyTorch tensors as Triton's launcher sees a tensor."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from explorer.algorithms.user.binding import checked_array
+from explorer.algorithms.user.torch_tensors import as_numpy, is_torch_tensor
+from explorer.core.array import Array
+from explorer.core.plan import Tensor
+from explorer.errors import ExplorerError
+from explorer.tensors.storage import RowMajor
+from explorer.tensors.strides import Strided, StridedStorage, dense
+
+ALIGNMENT = 16  # the only one that the launcher tells the compiler of
+
+
+@dataclass(frozen=True)
+class TensorStandIn:
+    """Answers what the launcher, a heuristic or a grid asks of a PyTorch tensor."""
+
+    dtype: Any
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+    itemsize: int
+    misalignment: int = 0  # bytes
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def dim(self) -> int:
+        return self.ndim
+
+    def size(self, axis: int | None = None) -> Any:
+        return self.shape if axis is None else self.shape[axis]
+
+    def stride(self, axis: int | None = None) -> Any:
+        return self.strides if axis is None else self.strides[axis]
+
+    def numel(self) -> int:
+        return math.prod(self.shape)
+
+    def element_size(self) -> int:
+        return self.itemsize
+
+    def is_contiguous(self) -> bool:
+        return Strided(self.shape, self.strides).is_contiguous
+
+    def data_ptr(self) -> int:
+        return self.misalignment
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+
+@dataclass(frozen=True)
+class GivenTensor:
+    """A private copy. It keeps its strides in GPU memory, since a Triton kernel is told them."""
+
+    array: np.ndarray | Array = field(repr=False)
+    value: Any = field(repr=False)  # for the user's own functions: a PyTorch tensor stays one
+    stand_in: TensorStandIn
+
+    @classmethod
+    def of(cls, what: str, given: Any) -> Self:
+        if is_torch_tensor(given):
+            array = checked_array(what, np.atleast_1d(as_numpy(what, given)), None)
+            strides, place = tuple(given.stride()) or (1,), given.data_ptr() % ALIGNMENT
+            stand_in = TensorStandIn(given.dtype, array.shape, strides, array.dtype.itemsize, place)
+            return cls(array, given.detach().clone(), stand_in)
+        array, size = checked_array(what, given, None), given.dtype.itemsize
+        strides = dense(array.shape).strides
+        if isinstance(given, np.ndarray) and not given.flags.c_contiguous:
+            if any(stride < 0 or stride % size for stride in given.strides):
+                raise ExplorerError(f"{what} has strides {given.strides}, which no tensor can have. Copy it.")
+            strides = tuple(stride // size for stride in given.strides)
+        return cls(array, array, TensorStandIn(array.dtype, array.shape, strides, size))
+
+    def tensor(self, name: str, *, is_output: bool) -> Tensor:
+        storage: Any = RowMajor() if self.stand_in.is_contiguous() else StridedStorage(self.stand_in.strides)
+        return Tensor(name, self.array.dtype.name, self.array.shape, storage, is_output=is_output)
+
+
+def is_tensor(value: object) -> bool:
+    return (
+        is_torch_tensor(value)
+        or isinstance(value, Array)
+        or (isinstance(value, np.ndarray) and value.ndim > 0)
+    )
