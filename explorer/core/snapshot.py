@@ -17,6 +17,7 @@ class Excerpt:
     file: str
     first_line: int
     lines: tuple[str, ...]
+    is_own: bool  # in the kernel's own file or cell; other code is charged to the line that calls it
 
     @property
     def definition_line(self) -> int:

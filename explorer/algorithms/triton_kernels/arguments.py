@@ -9,9 +9,11 @@ import numpy as np
 from explorer import checks
 from explorer.algorithms.triton_kernels import internals
 from explorer.algorithms.triton_kernels.function import TritonFunction
+from explorer.algorithms.triton_kernels.pickling import snapshot_of
 from explorer.algorithms.triton_kernels.tensors import GivenTensor, is_tensor
 from explorer.algorithms.user.binding import Binding, check_not_reserved
 from explorer.core.arguments import Field, Pointer, Scalar
+from explorer.core.snapshot import Snapshot
 from explorer.errors import ExplorerError
 
 _SCALAR_TYPES = {
@@ -50,11 +52,13 @@ def parameter_names(given: object, function: TritonFunction, supplied: Collectio
 
 
 def kept(name: str, value: Any) -> Any:
-    """With a private copy of each tensor. One in a tuple is named as in `xs[0]`."""
+    """With a private copy of each tensor and jitted function. One in a tuple is named as in `xs[0]`."""
     if isinstance(value, tuple | list):
         return _like(value, [kept(f"{name}[{index}]", each) for index, each in enumerate(value)])
     if is_tensor(value):
         return GivenTensor.of(f"arguments[{name!r}]", value)
+    if internals.definition_of(value):
+        return snapshot_of(value)
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
 
 
@@ -107,6 +111,8 @@ def _leaves(name: str, value: Any, kind: Any) -> Iterator[tuple[str, Any, str]]:
 def _mapped(value: Any, form: Callable[[GivenTensor], Any]) -> Any:
     if isinstance(value, tuple):
         return _like(value, [_mapped(each, form) for each in value])
+    if isinstance(value, Snapshot):
+        return value.restored()
     return form(value) if isinstance(value, GivenTensor) else value
 
 

@@ -24,7 +24,13 @@ class TritonFunction:
         jitted, configs, prune, heuristics = internals.undecorated(source)
         if not internals.is_kernel(jitted):
             checks.refuse("source", source, "a function under @triton.jit")
-        return cls(jitted.fn.__name__, snapshot_of(jitted), snapshot_of(configs), prune, tuple(heuristics))
+        return cls(
+            jitted.fn.__name__,
+            snapshot_of(jitted, is_kernel=True),
+            snapshot_of(configs),
+            prune,
+            tuple(heuristics),
+        )
 
     @property
     def jitted(self) -> Any:
@@ -44,7 +50,7 @@ class TritonFunction:
         lines = {
             number: line.rstrip()
             for each in self.snapshot.excerpts
-            if each.file == self.file
+            if each.is_own
             for number, line in enumerate(each.lines, each.first_line)
         }
         return "".join(f"{lines.get(number, '')}\n" for number in range(1, max(lines) + 1))

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer import checks
 from explorer.algorithms.triton_kernels import internals
+from explorer.algorithms.triton_kernels.arguments import for_rules, kept
 from explorer.algorithms.triton_kernels.function import TritonFunction
 from explorer.algorithms.user.config import MOST_VALUES, check_knob_names
 from explorer.errors import ExplorerError
@@ -51,7 +52,9 @@ class TritonKnobs:
         listed = {tuple(point.items()): point for point in itertools.islice(points, MOST_VALUES + 1)}
         if len(listed) > MOST_VALUES:
             raise ExplorerError(f"The autotuner's configs and the knobs make over {MOST_VALUES:,} configs.")
-        labelled = {name: {label_of(value): value for value in its} for name, its in values.items()}
+        labelled = {
+            name: {label_of(value): kept(name, value) for value in its} for name, its in values.items()
+        }
         return cls(labelled, tuple(listed.values()))
 
     @property
@@ -66,7 +69,7 @@ def label_of(value: Any) -> Any:
     """As Python source would spell it."""
     if isinstance(value, int | float | str):
         return value
-    if definition := internals.definition_of(value):
+    if definition := internals.definition_of(for_rules(value)):
         return definition.function.__name__
     return repr(value).replace("triton.language.", "tl.")
 

@@ -46,8 +46,7 @@ class TritonLaunch(Launch):
         self._arguments = {self._names[name]: value for name, value in arguments.items()}
         if function.prune:
             knobs = TritonKnobs.of(own_knobs, function, self._pruned(function.prune, configs))
-        self._knobs = snapshot_of(knobs)  # a value may be a jitted function
-        self.choices, self.listed = knobs.choices, knobs.listed
+        self._knobs, self.choices, self.listed = knobs, knobs.choices, knobs.listed
         own_knobs = {name: list(knobs.values[name].values()) for name in own_knobs}
         self.kept = {"source": function, "arguments": arguments, "knobs": own_knobs}
         if any(config.pre_hook for config in configs):
@@ -141,7 +140,7 @@ class TritonLaunch(Launch):
 
     def _keywords(self, knobs: Mapping[str, Any]) -> dict[str, Any]:
         """All that the launch is given, by the function's own names."""
-        keywords = self._arguments | self._knobs.restored().meaning(knobs)
+        keywords = self._arguments | self._knobs.meaning(knobs)
         for name, heuristic in self.function.heuristics:
             try:
                 value = heuristic({key: passing.for_heuristics(each) for key, each in keywords.items()})

@@ -25,9 +25,9 @@ from explorer.errors import ExplorerError
 _CELL = re.compile(r"<|.*ipykernel_\d+[/\\]")
 
 
-def snapshot_of(value: Any) -> Snapshot:
+def snapshot_of(value: Any, *, is_kernel: bool = False) -> Snapshot:
     content = io.BytesIO()
-    pickler = _Pickler(content)
+    pickler = _Pickler(content, is_kernel)
     try:
         pickler.dump(value)
     except (pickle.PicklingError, TypeError) as error:
@@ -43,11 +43,11 @@ def _is_tritons_own(value: Any) -> bool:
 
 
 class _Pickler(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, is_kernel: bool) -> None:
         super().__init__(file)
         self.excerpts: list[Excerpt] = []
         self.named: list[str] = []  # the values of global variables
-        self._files: dict[str, str] = {}
+        self._kernels_path = None if is_kernel else ""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, _Part):
@@ -57,7 +57,7 @@ class _Pickler(cloudpickle.Pickler):
         function = definition.function
         if _is_tritons_own(function):
             return getattr, (sys.modules[function.__module__], function.__name__)
-        excerpt = Excerpt(self._file_of(function), definition.first_line, tuple(definition.lines))
+        excerpt = self._excerpt(definition)
         self.excerpts.append(excerpt)
         self.named.append(repr(definition.settings))
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
@@ -84,16 +84,12 @@ class _Pickler(cloudpickle.Pickler):
                 members[name] = _Part(value.__name__, inner)
         return members
 
-    def _file_of(self, function: FunctionType) -> str:
-        """With no folder of this machine, and distinct from every other file's."""
-        path = function.__code__.co_filename
-        if path not in self._files:
-            name = "cell.py" if _CELL.match(path) else plain_name(Path(path).name)
-            is_taken = name in self._files.values()
-            self._files[path] = (
-                f"{Path(name).stem}_of_{plain_name(function.__name__)}.py" if is_taken else name
-            )
-        return self._files[path]
+    def _excerpt(self, definition: internals.Definition) -> Excerpt:
+        path = definition.function.__code__.co_filename
+        if self._kernels_path is None:
+            self._kernels_path = path
+        file = "cell.py" if _CELL.match(path) else plain_name(Path(path).name)
+        return Excerpt(file, definition.first_line, tuple(definition.lines), path == self._kernels_path)
 
 
 @dataclass
@@ -119,13 +115,13 @@ def _bare(function: FunctionType) -> FunctionType:
 
 def _jitted(kind: Any, settings: dict[str, Any], function: FunctionType, excerpt: Excerpt) -> Any:
     """Triton asks `inspect` for the source, which looks in `linecache` first."""
-    function.__code__ = function.__code__.replace(co_filename=excerpt.file)
-    lines = ["\n"] * (excerpt.first_line - 1) + list(excerpt.lines)
-    linecache.cache[excerpt.file] = (0, None, lines, excerpt.file)
+    file = excerpt.file if excerpt.is_own else f"called/{excerpt.file}"  # two cells must not pass for one
+    function.__code__ = function.__code__.replace(co_filename=file)
+    linecache.cache[file] = (0, None, ["\n"] * (excerpt.first_line - 1) + list(excerpt.lines), file)
     try:
         return kind(function, **settings)
     finally:
-        linecache.cache.pop(excerpt.file, None)
+        linecache.cache.pop(file, None)
 
 
 def _fill_scope(jitted: Any, named: dict[str, Any]) -> None:

@@ -1,10 +1,12 @@
 """Which Triton is installed, and whether we know its insides. Nothing here imports it."""
 
+import os
+import re
 import sys
 from functools import cache
 from importlib import metadata
 
-from explorer.errors import CompileError
+from explorer.errors import CompileError, ExplorerError
 
 OLDEST, NEWEST = (3, 6), (3, 9)  # `./run test` tries both
 _WANTED = "triton>={}.{},<{}.{}".format(*OLDEST, NEWEST[0], NEWEST[1] + 1)
@@ -17,6 +19,15 @@ MISSING = (
 def is_triton_function(source: object) -> bool:
     """Triton's own, or the copy that a Kernel keeps."""
     return any(kind.__module__.startswith(("triton.", f"{__package__}.")) for kind in type(source).__mro__)
+
+
+def refuse_plain_python(source: object) -> None:
+    text = str(source) if isinstance(source, str | os.PathLike) else ""
+    if callable(source) or re.search(r"^\s*@triton\.jit|\A.*\.py\Z", text, re.MULTILINE):
+        raise ExplorerError(
+            "source is Python. For a Triton kernel, import or define it and give the function itself, under its "
+            f"@triton.jit. To get Triton: pip install '{_WANTED}'"
+        )
 
 
 def installed() -> str | None:

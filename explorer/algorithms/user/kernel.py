@@ -203,6 +203,7 @@ class Kernel(Problem):
 
 def _launch_of(given: Mapping[str, Any]) -> Launch:
     if not versions.is_triton_function(given["source"]):
+        versions.refuse_plain_python(given["source"])
         return CudaLaunch(given)
     versions.require()
     from explorer.algorithms.triton_kernels.launch import TritonLaunch  # which imports Triton

@@ -1,6 +1,7 @@
 """The user's arrays and the outputs that their reference gave, as plain data for the worker."""
 
 import hashlib
+import re
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -82,7 +83,7 @@ def _expected(
         raise ExplorerError(str(error)) from error.__cause__
     writable = {tensor.name: tensor for tensor in binding.tensors if tensor.is_output}
     if not isinstance(result, Mapping):
-        candidates = [name for name in writable if name.partition(".")[0] not in asked] or list(writable)
+        candidates = [name for name in writable if re.split(r"[.\[]", name)[0] not in asked] or list(writable)
         if len(candidates) != 1:
             raise ExplorerError(
                 "reference must return a dict by output name, since the kernel can write to: "

@@ -83,7 +83,11 @@ def test_it_is_compiled_traced_and_checked():
 def test_arguments_are_specialised_as_the_launcher_does():
     arguments = {"x_ptr": ex.Array(1024), "y_ptr": ex.Array(1024), "n": 1024, "step": 1}
     aligned, odd = applying(arguments=arguments), applying()
-    assert stage_of(aligned).arguments[:-2] == (Pointer("x_ptr"), Pointer("y_ptr"), Scalar(1024))  # 1 is a constant
+    assert stage_of(aligned).arguments[:-2] == (
+        Pointer("x_ptr"),
+        Pointer("y_ptr"),
+        Scalar(1024),
+    )  # 1 is a constant
     assert "ld.global.v4" in ptx_of(aligned) and "ld.global.v4" not in ptx_of(odd)
     wide = applying(arguments=arguments | {"step": np.int64(2**31)})
     assert stage_of(wide).arguments[3] == Scalar(2**31, "int64")
@@ -159,7 +163,9 @@ def tuned(**options):
 def test_an_autotuner_brings_its_configs_and_no_other_combination():
     kernel = applying(tuned(), knobs=None)
     assert outline(kernel).config.as_dict() == {"BLOCK": 512, "num_warps": 4, "num_stages": 3}
-    assert outline(kernel, kernel.config(BLOCK=128)).config == kernel.config(BLOCK=128, num_warps=1, num_stages=2)
+    assert outline(kernel, kernel.config(BLOCK=128)).config == kernel.config(
+        BLOCK=128, num_warps=1, num_stages=2
+    )
     rows = ex.sweep(kernel, device="H100", progress=False).to_pandas()
     assert sorted(zip(rows.BLOCK, rows.num_warps, strict=True)) == [(128, 1), (512, 4), (2048, 8)]
     assert set(rows.status) == {"ok"}
@@ -177,7 +183,10 @@ def test_early_config_prune_is_honoured_and_may_fail():
 
 
 def test_heuristics_see_tensors_and_knobs():
-    rules = {"BLOCK": lambda named: triton.next_power_of_2(named["x_ptr"].size(0)), "num_warps": lambda named: named["BLOCK"] // 128}
+    rules = {
+        "BLOCK": lambda named: triton.next_power_of_2(named["x_ptr"].size(0)),
+        "num_warps": lambda named: named["BLOCK"] // 128,
+    }
     stage = stage_of(applying(triton.heuristics(rules)(apply), knobs=None))
     assert (stage.grid, stage.block, dict(stage.kernel.constants)["BLOCK"]) == ((1, 1, 1), (256, 1, 1), 1024)
     with pytest.raises(IllegalConfigError, match="heuristic for BLOCK raised KeyError"):
@@ -189,10 +198,20 @@ def test_too_much_shared_memory_is_refused_with_both_numbers_and_the_nearest_tha
     kernel = ex.Kernel(
         product,
         knobs={"num_stages": [2, 5, 6], "BK": [64, 128]},
-        arguments={"a": a, "b": b, "c": ex.Array((64, 64)), "a_down": 1024, "a_across": 1, "K": 1024, "BM": 64},
+        arguments={
+            "a": a,
+            "b": b,
+            "c": ex.Array((64, 64)),
+            "a_down": 1024,
+            "a_across": 1,
+            "K": 1024,
+            "BM": 64,
+        },
         grid=1,
     )
-    with pytest.raises(IllegalConfigError, match=r"163,840 bytes.*RTX 4090 is 101,376.*BK = 64.*81,920") as error:
+    with pytest.raises(
+        IllegalConfigError, match=r"163,840 bytes.*RTX 4090 is 101,376.*BK = 64.*81,920"
+    ) as error:
         ex.analyze(kernel, kernel.config(BK=128, num_stages=6), "RTX 4090")
     assert error.value.remedy == {"BK": 64}
     alone = kernel.changed(knobs={"num_stages": [6], "BK": [128]})
@@ -202,7 +221,9 @@ def test_too_much_shared_memory_is_refused_with_both_numbers_and_the_nearest_tha
 
 def test_a_compile_error_points_at_the_users_lines():
     kernel = applying()
-    with pytest.raises(CompileError, match=rf"(?s)test_interfaces.py, line {line_of('places = ')}:.*power of 2"):
+    with pytest.raises(
+        CompileError, match=rf"(?s)test_interfaces.py, line {line_of('places = ')}:.*power of 2"
+    ):
         ex.analyze(kernel, kernel.config(BLOCK=100))
 
     @triton.jit
@@ -210,7 +231,9 @@ def test_a_compile_error_points_at_the_users_lines():
         return tl.exponential(x)
 
     lines = line_of("FUNCTION(x)"), line_of("return tl.exponential")
-    with pytest.raises(CompileError, match=r"(?s)line {}:.*line {}:.*no attribute 'exponential'".format(*lines)):
+    with pytest.raises(
+        CompileError, match=r"(?s)line {}:.*line {}:.*no attribute 'exponential'".format(*lines)
+    ):
         ex.analyze(applying(knobs={"BLOCK": [512], "FUNCTION": [misspelt]}))
 
 
@@ -224,7 +247,10 @@ def test_a_compile_error_points_at_the_users_lines():
         ({"knobs": {"BLOCK": [64], "num_warps": [3]}}, "only powers of two"),
         ({"knobs": {"BLOCK": [64], "n": [3]}}, "both a knob and an argument"),
         ({"arguments": {"x_ptr": X, "y_ptr": X, "n": 1}}, "also takes step"),
-        ({"arguments": {"y_ptr": X, "x": X, "n": 1, "step": 1}}, "by the kernel's own names or in the kernel's order"),
+        (
+            {"arguments": {"y_ptr": X, "x": X, "n": 1, "step": 1}},
+            "by the kernel's own names or in the kernel's order",
+        ),
         ({"arguments": {"x_ptr": X[::-1], "y_ptr": X, "n": 1, "step": 1}}, "no tensor can have"),
         ({"arguments": {"x_ptr": X.astype(complex), "y_ptr": X, "n": 1, "step": 1}}, "cannot pass x_ptr"),
         ({"arguments": {"x_ptr": X, "y_ptr": X, "n": "many", "step": 1}}, "cannot pass n"),

@@ -24,7 +24,9 @@ def nothing():
 
 
 def test_the_extra_and_the_message_claim_the_same_versions():
-    extras = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    extras = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
     assert f"pip install '{extras['triton'][0].partition(';')[0]}'" in versions.MISSING
 
 
@@ -66,5 +68,7 @@ def test_python_source_is_told_from_cuda(tmp_path):
 
 
 def test_only_one_module_touches_tritons_insides():
-    users = [path.name for path in PACKAGE.rglob("*.py") if re.search(r"^\s*from triton\.", path.read_text(), re.M)]
+    users = [
+        path.name for path in PACKAGE.rglob("*.py") if re.search(r"^\s*from triton\.", path.read_text(), re.M)
+    ]
     assert users == ["internals.py"]
