@@ -22,7 +22,7 @@ def attention(heads: int, length: int, head: int, causal: bool = False) -> dict[
         "configs": table(_KNOBS, _TILES),
         "arguments": {"q": q, "k": k, "v": v, "output": zeros(*q.shape, dtype=np.float16), **sizes},
         "grid": lambda BLOCK_M: (length / BLOCK_M, heads),
-        "reference": lambda q, k, v: _attended(q, k, v, causal),
+        "reference": lambda q, k, v: _attended(q, k, v, length if causal else None),
         "operations": (2 if causal else 4) * heads * length**2 * head,
         "pipe": "mma",
     }
@@ -33,8 +33,21 @@ def causal_attention(heads: int, length: int, head: int) -> dict[str, Any]:
     return attention(heads, length, head, causal=True)
 
 
-def _attended(q: np.ndarray, k: np.ndarray, v: np.ndarray, causal: bool) -> np.ndarray:
+@example((1, 256, 64), (32, 2048, 512))
+def window_attention(heads: int, length: int, window: int) -> dict[str, Any]:
+    plain = attention(heads, length, 64)
+    del plain["arguments"]["CAUSAL"]
+    return plain | {
+        "arguments": plain["arguments"] | {"WINDOW": window},
+        "legal": lambda BLOCK_M, BLOCK_N: min(BLOCK_M, window) >= BLOCK_N,
+        "reference": lambda q, k, v: _attended(q, k, v, window),
+        "operations": 4 * heads * (length - window // 2) * window * 64,
+    }
+
+
+def _attended(q: np.ndarray, k: np.ndarray, v: np.ndarray, window: int | None) -> np.ndarray:
     _, length, head = k.shape
-    hidden = np.triu(np.full((length, length), -np.inf, np.float32), 1) if causal else 0
+    distance = np.subtract.outer(range(length), range(length))
+    hidden = single(np.where((distance >= 0) & (distance < window), 0, -np.inf)) if window else 0
     heads = zip(single(q) * head**-0.5, single(k), single(v), strict=True)
     return np.stack([softmax_of(queries @ keys.T + hidden) @ values for queries, keys, values in heads])
