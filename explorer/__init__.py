@@ -34,6 +34,7 @@ _HOMES = {
     "run": "analysis.run",
     "compare": "tuning.compare",
     "sweep": "tuning.sweep",
+    "as_triton": "tuning.triton_configs",
     "load_results": "tuning.results",
     "load_network": "networks.network",
     "explore": "widgets.explore",

@@ -62,7 +62,9 @@ def is_attached(device: Device) -> bool:
 
 def is_live(report: Report) -> bool:
     """Whether its kernels can be compiled and timed here."""
-    return is_runnable(report) and report.device == driver.attached_gpu() and compiler_version() is not None
+    if not (report.plan and is_runnable(report) and report.device == driver.attached_gpu()):
+        return False
+    return compiler_version(report.plan.main_stage.kernel.language) is not None
 
 
 def timed(outlined: Report, cache: Cache = "cold") -> Report:

@@ -9,7 +9,7 @@ from typing import Any
 from explorer.core.config import Config
 from explorer.core.planning import differences, make_plan
 from explorer.core.report import Report
-from explorer.errors import ExplorerError, IllegalConfigError
+from explorer.errors import ExplorerError
 from explorer.runtime.launchable import OutOfSharedMemoryError, as_compiled
 
 MOST_COMPILES = 16
@@ -27,10 +27,10 @@ def offering_what_fits(outlined: Report) -> Iterator[None]:
             advice = (
                 "No smaller values of its knobs were found to fit: list smaller tiles, or fewer num_stages."
             )
-            raise IllegalConfigError(f"{error} {advice}", knobs) from None
+            raise OutOfSharedMemoryError(f"{error} {advice}", knobs) from None
         changes = differences(outlined.config, found[0])
         label = " and ".join(f"{name} = {value}" for name, value in changes.items())
-        refusal = IllegalConfigError(
+        refusal = OutOfSharedMemoryError(
             f"{error} The nearest that fits has {label}, and needs {found[1]:,}.", knobs
         )
         refusal.remedy = changes

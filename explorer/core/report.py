@@ -123,6 +123,17 @@ class Report:
         return self.main.waves if self.main else None
 
     @property
+    def is_triton(self) -> bool:
+        return self.plan is not None and self.plan.main_stage.kernel.language == "triton"
+
+    @property
+    def shared_bytes(self) -> int | None:
+        """Of a block. Triton's is known only once it has compiled."""
+        if self.resources:
+            return self.resources.shared_bytes
+        return self.plan.main_stage.shared_bytes if self.plan and not self.is_triton else None
+
+    @property
     def throughput(self) -> Throughput | None:
         if self.timing is None or self.problem is None:
             return None

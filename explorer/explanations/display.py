@@ -122,12 +122,14 @@ def _time(timing: Timing) -> str:
 
 def _memory(report: Report) -> Iterator[Line]:
     assert report.plan
-    plan, resources = report.plan, report.resources
+    plan, shared = report.plan, report.shared_bytes
     yield "Workspace", f"{format_bytes(plan.workspace.total_bytes)} a call", plan.workspace.source
     yield "Packed beforehand", format_bytes(plan.workspace.persistent_bytes), plan.workspace.source
-    shared = resources.shared_bytes if resources else plan.main_stage.shared_bytes
-    text = f"{format_bytes(shared)} a block"
-    yield "Shared memory", text, "exact" if shared == plan.main_stage.shared_bytes else "compiled"
+    if shared is None:
+        yield "Shared memory", "not known until it is compiled", ""
+        return
+    is_exact = shared == plan.main_stage.shared_bytes and not report.is_triton
+    yield "Shared memory", f"{format_bytes(shared)} a block", "exact" if is_exact else "compiled"
 
 
 def _fit(report: Report) -> Iterator[Line]:

@@ -6,6 +6,7 @@ from explorer.analysis.analyze import why_it_does_not_fit
 from explorer.core.plan import Work
 from explorer.core.report import Report, Timing
 from explorer.explanations import changes, facts, limits
+from explorer.explanations.triton_knobs import knob_effects, remedy
 from explorer.explanations.words import Finding, by, capitalised, rose, slower, source_of
 from explorer.explanations.workspace_changes import workspace_changes
 from explorer.hardware.peaks import TENSOR_PIPES
@@ -34,6 +35,7 @@ def what_limits(report: Report) -> str:
     where = f" in '{report.main.name}'" if len(facts.per_call(report)) > 1 else ""
     hedge = "likely limit" if timing.is_real else "predicted limit"
     verdict = f"The {hedge}{where} is {limits.bottleneck(report)}."
+    verdict += remedy(report, "spills") * (timing.bottleneck == model.SPILLS)
     sentences = [finding.sentence for finding in waste]
     is_outweighed = bool(waste) and waste[0].cost > 0.5
     sentences.insert(1 if is_outweighed else 0, verdict)
@@ -55,7 +57,12 @@ def what_changed(before: Report, after: Report) -> str:
     )  # which is a warning of its own
     notes = [note for note in after.plan.notes if note not in known]
     notes = [note for note in notes if not any(note[1:] in reason for reason in reasons)]
-    rest = [*reasons, *workspace_changes(before, after), *notes[:1]]
+    rest = [
+        *knob_effects(before, after, " ".join(reasons)),
+        *reasons,
+        *workspace_changes(before, after),
+        *notes[:1],
+    ]
     if before.plan == after.plan and before.device == after.device:
         rest = ["The kernels and their launches are exactly the same."]
     elif direction and not reasons:

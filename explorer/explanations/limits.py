@@ -6,6 +6,7 @@ from dataclasses import replace
 from explorer.core.report import Report
 from explorer.explanations import facts
 from explorer.explanations.line_causes import line_waste
+from explorer.explanations.triton_knobs import remedy
 from explorer.explanations.words import (
     Finding,
     about,
@@ -207,9 +208,8 @@ def _memory_waste(report: Report) -> Iterator[Finding]:
         )
         yield Finding(sentence, (1 - 1 / ways) * max(0.2, facts.pressure(report, model.SHARED)), "banks")
     if report.resources.spill_bytes and report.main.timing.bottleneck != model.SPILLS:
-        yield Finding(
-            f"Registers spill: {_spills(report)}.", 0.1 + facts.pressure(report, model.SPILLS), "spills"
-        )
+        sentence = f"Registers spill: {_spills(report)}.{remedy(report, 'spills')}"
+        yield Finding(sentence, 0.1 + facts.pressure(report, model.SPILLS), "spills")
     scattered = facts.requests(report).items()
     name, request = max(scattered, key=lambda item: item[1].sectors / item[1].fewest, default=("", None))
     if request and request.sectors >= 1.5 * request.fewest:
@@ -231,7 +231,9 @@ def _occupancy(report: Report) -> Iterator[Finding]:
     is_grid_the_limit = report.plan.main_stage.blocks <= (fit.blocks_per_sm - 1) * report.device.sms
     if fit.fraction <= 0.5 and not is_grid_the_limit:
         sentence = f"{capitalised(fitting(report))}: {format_share(fit.fraction)} occupancy."
-        if report.plan.main_stage.work.pipe == "wgmma" and facts.pressure(report, model.LATENCY) < 1:
+        if report.is_triton:
+            sentence += remedy(report, "occupancy")
+        elif report.plan.main_stage.work.pipe == "wgmma" and facts.pressure(report, model.LATENCY) < 1:
             sentence += " Few warps are needed, since TMA and wgmma both run in the background."
         yield Finding(sentence, 0.06 + 0.3 * facts.pressure(report, model.LATENCY), "occupancy")
 

@@ -55,7 +55,7 @@ class _Trial:
 def suggestions(report: Report) -> list[Suggestion]:
     """The best gain comes first. The rest are the ones with the most to show.
 
-    Nothing is compiled, unless the report has a trace: then its neighbours are traced too.
+    Nothing is compiled, unless the report has a trace or is Triton's: then its neighbours are traced too.
     """
     if not (report.problem and report.config and report.device and report.plan):
         return []
@@ -153,7 +153,7 @@ def _assessed(problem: Problem, config: Config, present: Report) -> Report:
     assert outlined.plan and outlined.device
     if not is_runnable(outlined):
         return outlined
-    if present.trace:
+    if present.trace or present.is_triton:
         return with_recording(with_trace(predict(outlined)))
     device = outlined.device
     stages = tuple(stage_report(stage, _resources(stage, present), device) for stage in outlined.plan.stages)

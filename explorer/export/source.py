@@ -83,6 +83,11 @@ def why_no_source(report: object) -> str | None:
         return f"Only a report can be exported as source, not a {type(report).__name__}."
     if report.plan is None:
         return "This row holds only parameters and a time, so it has no source to export."
+    if report.is_triton:
+        return (
+            "A Triton kernel is not exported as source, since your own function already runs without this package. "
+            "ex.as_triton(report) gives its config as a triton.Config."
+        )
     return report.plan.not_runnable and f"This config has no source to export. {report.plan.not_runnable}"
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from explorer.core.report import Peer, Report, Timing
 from explorer.explanations.explain import is_same_time
 from explorer.explanations.facts import team
-from explorer.figures.workspace import shared_bytes
 from explorer.units import format_bytes, format_rate, format_ratio, format_share, format_time
 
 _LIMITERS = {
@@ -27,6 +26,9 @@ class Card(NamedTuple):
     source: str = ""
 
 
+SHARED_UNKNOWN = Card("Shared memory", lines=("not known",))
+
+
 def tile_line(report: Report) -> str:
     """In elements: rows, columns and, where there is a sum, the depth of one step."""
     plan = report.plan
@@ -42,12 +44,25 @@ def tile_line(report: Report) -> str:
 def workspace_card(report: Report, before: Report | None = None) -> Card:
     if not (workspace := report.workspace):
         return Card("Workspace")
-    total, shared = format_bytes(workspace.total_bytes), format_bytes(shared_bytes(report))
+    if report.is_triton:
+        return _shared_card(report, before)
+    total, shared = format_bytes(workspace.total_bytes), format_bytes(report.shared_bytes or 0)
     old_total = format_bytes(before.workspace.total_bytes) if before and before.workspace else None
     lines = [f"{shared} shared per block"]
     if workspace.persistent_bytes:
         lines.append(f"{format_bytes(workspace.persistent_bytes)} packed beforehand")
     return Card("Workspace", total, _was(total, old_total) or "global", tuple(lines), workspace.source)
+
+
+def _shared_card(report: Report, before: Report | None) -> Card:
+    """A Triton kernel has no global workspace, and its shared memory is what its user runs out of."""
+    assert report.device
+    if report.shared_bytes is None:
+        return SHARED_UNKNOWN
+    shared = format_bytes(report.shared_bytes)
+    old = format_bytes(before.shared_bytes) if before and before.shared_bytes is not None else None
+    line = f"per block, of {format_bytes(report.device.shared_per_block)}"
+    return Card("Shared memory", shared, _was(shared, old), (line,), "compiled")
 
 
 def occupancy_card(report: Report, before: Report | None = None) -> Card:

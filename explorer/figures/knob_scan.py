@@ -1,7 +1,7 @@
 """Memory against one knob, with the others held still, so that its cliffs show."""
 
-from explorer.analysis.analyze import outline
-from explorer.analysis.scan import choices_with
+from explorer.analysis.analyze import outline, with_resources
+from explorer.analysis.scan import choices_with, owner_of
 from explorer.core.report import Report
 from explorer.errors import ExplorerError
 from explorer.figures import theme
@@ -11,16 +11,17 @@ from explorer.tuning.space import Grid
 _LINEAR_RANGE = 50  # past it, the largest values would hide every cliff among the small ones
 
 
-def scan(report: Report, name: str) -> dict[object, Report | str]:
-    """For each of the knob's usual values, the plan or why there is none."""
+def scan(report: Report, name: str, *, may_compile: bool = False) -> dict[object, Report | str]:
+    """For each of the knob's usual values, the plan or why there is none. Triton's has its sizes only if compiled."""
     problem, config = report.problem, report.config
     assert problem and config
-    owner = config if name in config.as_dict() else problem
+    owner = owner_of(report, name)
     knob = next(knob for knob in owner.knobs() if knob.name == name)
     found: dict[object, Report | str] = {}
     for value in choices_with(knob, owner.value_of(name)):
         try:
-            found[value] = outline(*Grid(problem, config, {}).at({name: value}), report.device)
+            outlined = outline(*Grid(problem, config, {}).at({name: value}), report.device)
+            found[value] = with_resources(outlined, may_compile=may_compile) if report.is_triton else outlined
         except ExplorerError as error:
             found[value] = str(error)
     return found
@@ -28,6 +29,10 @@ def scan(report: Report, name: str) -> dict[object, Report | str]:
 
 def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.Figure:
     found = scan(report, name)
+    found = {
+        value: each for value, each in found.items() if isinstance(each, str) or each.shared_bytes is not None
+    }
+    source = "compiled" if report.is_triton else "exact"
     labels = [theme.text("auto" if value is None else value) for value in found]
     plans = [each.plan if isinstance(each, Report) else None for each in found.values()]
     notes = [theme.wrapped(plan.notes[0]) if plan and plan.notes else "" for plan in plans]
@@ -40,7 +45,7 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
             [plan and plan.workspace.persistent_bytes for plan in plans],
         ),
         (
-            "dynamic shared, per block",
+            "shared, per block, compiled" if report.is_triton else "dynamic shared, per block",
             theme.SHARED,
             "2",
             [plan and plan.main_stage.shared_bytes for plan in plans],
@@ -48,10 +53,13 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
     )
     if not any(size for *_, sizes in series for size in sizes):
         return theme.message(f"No value of {name} asks for workspace or dynamic shared memory.", height=100)
-    here = next((index for index, each in enumerate(plans) if each == report.plan), 0)
+    value = owner_of(report, name).value_of(name)
+    here = next((index for index, each in enumerate(found) if each == value), 0)
     illegal = [(index, each) for index, each in enumerate(found.values()) if isinstance(each, str)]
     data, axes, shapes = [], {}, []
-    for suffix, domain in (("", [0, 0.58]), ("2", [0.68, 1])):
+    panels = {"2": [0.0, 1.0]} if report.is_triton else {"": [0, 0.58], "2": [0.68, 1]}
+    for suffix, domain in panels.items():
+        is_first = suffix == next(iter(panels))
         own = [entry for entry in series if entry[2] == suffix]
         scale, unit = byte_scale(max(size or 0 for *_, sizes in own for size in sizes))
         drawn = [size for *_, sizes in own for size in sizes if size]
@@ -61,7 +69,7 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
         on = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "hoverinfo": "text"}
         for title, colour, _, sizes in own:
             hovers = [
-                f"{title}: {size or 0:,} bytes, exact<br>{note}"
+                f"{title}: {size or 0:,} bytes, {source if suffix else 'exact'}<br>{note}"
                 for size, note in zip(sizes, notes, strict=True)
             ]
             bars = {"type": "bar", "x": labels, "y": [(size or 0) / scale for size in sizes]}
@@ -77,11 +85,11 @@ def knob_scan_figure(report: Report, name: str, *, height: int = 300) -> theme.F
             marks |= {
                 "marker": {"symbol": "x", "color": theme.LIMIT},
                 "cliponaxis": False,
-                "showlegend": not suffix,
+                "showlegend": is_first,
             }
             data.append(on | marks | {"hovertext": [theme.wrapped(reason) for _, reason in illegal]})
         along = {"type": "category", "showgrid": False, "fixedrange": True, "anchor": f"y{suffix}"}
-        caption = theme.text(name) + "; the band marks this config" * (not suffix)
+        caption = theme.text(name) + "; the band marks this config" * is_first
         axes[f"xaxis{suffix}"] = theme.axis(caption, domain=domain, **along)
         empty = "no dynamic shared memory" if suffix else "no workspace"
         linear = theme.axis(unit if drawn else empty, rangemode="nonnegative", showticklabels=bool(drawn))

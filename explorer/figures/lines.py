@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from explorer.core.trace import Counts, Line, Trace
 from explorer.explanations.traces import coverage, faults, remarks
@@ -36,13 +36,20 @@ def trace_html(trace: Trace) -> str:
 
 def source_html(trace: Trace, code: str) -> str:
     """The whole source of a trace's one stage. A row's `data-line` is its number."""
-    texts = dict(enumerate(code.rstrip().split("\n"), 1))
+    texts = numbered_lines(code)
     if len(texts) > _LONGEST_WHOLE:
         near = {line.line + step for line in trace.lines for step in range(-3, 4)}
         texts = {number: text for number, text in texts.items() if number in near}
     texts = {line.line: "" for line in trace.lines} | texts
     table = _table(trace, "Source", trace.lines, texts, has_findings=True)
     return _framed([table, _paragraph(f"{coverage(trace)} {HEAT}", "opacity:.65")])
+
+
+def numbered_lines(code: str) -> dict[int, str]:
+    """With one blank line for each run of them, as between the Triton functions of a long file."""
+    lines = code.rstrip().split("\n")
+    pairs = enumerate(pairwise(["", *lines]), 1)
+    return {number: line for number, (above, line) in pairs if line.strip() or above.strip()}
 
 
 def _table(

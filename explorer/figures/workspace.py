@@ -45,20 +45,19 @@ def shared_parts(report: Report) -> list[Part]:
     assert report.plan
     stage = report.plan.main_stage
     static = report.resources.shared_bytes - stage.shared_bytes if report.resources else 0
-    return [Part(name, "data", size) for name, size in (*stage.shared, ("static", static)) if size > 0]
-
-
-def shared_bytes(report: Report) -> int:
-    return sum(part.size for part in shared_parts(report))
+    rest = "Triton's buffers" if report.is_triton else "static"
+    return [Part(name, "data", size) for name, size in (*stage.shared, (rest, static)) if size > 0]
 
 
 def workspace_figure(report: Report, before: Report | None = None, *, height: int = 290) -> theme.Figure:
     """A thin line under a bar shows how long it was in `before`."""
     if not (report.plan and report.device):
         return theme.message("An imported row has no workspace.", height=height)
+    if report.shared_bytes is None:
+        return theme.message("Triton decides the shared memory when it compiles.", height=height)
     workspace, limit = report.plan.workspace, report.device.shared_per_block
     now = _totals(report)
-    was = _totals(before) if before and before.plan else now
+    was = _totals(before) if before and before.shared_bytes is not None else now
     rows = (
         ("Global, per call", parts_of(workspace.slots, workspace.total_bytes), theme.GLOBAL),
         (
@@ -112,7 +111,7 @@ def workspace_figure(report: Report, before: Report | None = None, *, height: in
 
 def _totals(report: Report) -> tuple[int, int, int]:
     assert report.workspace
-    return report.workspace.total_bytes, report.workspace.persistent_bytes, shared_bytes(report)
+    return report.workspace.total_bytes, report.workspace.persistent_bytes, report.shared_bytes or 0
 
 
 def _bar(part: Part, colour: str, scale: float) -> dict[str, Any]:

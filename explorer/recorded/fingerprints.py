@@ -8,7 +8,7 @@ from typing import Any
 
 from explorer.core.arguments import Argument, Scalar, Struct
 from explorer.core.kernel_source import KernelSource
-from explorer.core.plan import Plan
+from explorer.core.plan import Plan, Stage
 from explorer.core.problem import Problem
 
 
@@ -30,11 +30,16 @@ def kernel_fingerprint(kernel: KernelSource) -> str:
 def launch_fingerprint(plan: Plan) -> str:
     """Of all but the kernels' code."""
     stages = [
-        (stage.grid, stage.block, stage.shared_bytes, stage.once, list(map(without_floats, stage.arguments)))
+        (stage.grid, *_block_of(stage), stage.once, list(map(without_floats, stage.arguments)))
         for stage in plan.stages
     ]
     symbols = [digest(repr(stage.symbols)) for stage in plan.stages if stage.symbols]
     return digest(canonical((stages, tensor_sizes(plan), *symbols)))
+
+
+def _block_of(stage: Stage) -> tuple[object, ...]:
+    """What Triton's compiler decides follows from the kernel, and a plan is the same before it has."""
+    return () if stage.kernel.language == "triton" else (stage.block, stage.shared_bytes)
 
 
 def plan_fingerprint(plan: Plan) -> str:

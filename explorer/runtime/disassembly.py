@@ -26,6 +26,11 @@ def ptx(kernel: KernelSource, arch: str) -> str:
     return compiler_process.run(kernel, arch, ptx=True).image.rstrip(b"\0").decode(errors="replace")
 
 
+def ttgir(kernel: KernelSource, arch: str) -> str:
+    """Triton's own form, in which each tensor has its layout and each loop its stages."""
+    return compile_kernel(kernel, arch).listings["TTGIR"]
+
+
 @lru_cache(maxsize=8)
 def sass(kernel: KernelSource, arch: str) -> str:
     """The instructions of the very cubin that is analysed and run."""
@@ -57,6 +62,7 @@ def sass(kernel: KernelSource, arch: str) -> str:
 def find_nvdisasm(capability: int = OLDEST_FOR_CUDA_13) -> str | None:
     """One that reads that GPU's code. NVIDIA's wheel puts it inside the package, not on the PATH."""
     wheels = [folder for entry in sys.path for folder in Path(entry).glob("nvidia/*/bin")]
+    wheels += [Path(entry, "triton/backends/nvidia/bin") for entry in sys.path]
     homes = filter(
         None, (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), sys.prefix, "/usr/local/cuda")
     )

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from explorer.algorithms.registry import algorithms_for
 from explorer.analysis.analyze import is_runnable, outline
 from explorer.analysis.measure import is_live, timed
+from explorer.analysis.nearest_fit import offering_what_fits
 from explorer.core.config import Config
 from explorer.core.problem import Problem
 from explorer.core.report import Cache, Report
 from explorer.errors import ExplorerError
 from explorer.hardware.device import Device
 from explorer.progress import progress_bar
+from explorer.runtime.launchable import OutOfSharedMemoryError
 from explorer.tuning.ranking import Ranking, workspace_of
 from explorer.tuning.search import attempts, fastest
 
@@ -44,15 +46,21 @@ def compare(cases: Sequence[Case], cache: Cache = "cold") -> Iterator[list[Outco
     for case in cases:
         reports: list[Report] = []
         reasons: list[str] = []
-        for config in _configs(case, reports):
+        nearest: list[Config] = []
+        for config in _configs(case, reports, nearest):
             try:
-                reports.append(timed(outline(case.problem, config, case.device), cache))
+                with offering_what_fits(outlined := outline(case.problem, config, case.device)):
+                    reports.append(timed(outlined, cache))
             except ExplorerError as error:
                 reasons.append(str(error))
+                if isinstance(error, OutOfSharedMemoryError) and error.remedy and outlined.config:
+                    nearest.append(outlined.config.changed(**error.remedy))
             yield outcomes
         best, remark = fastest(reports), ""
         if best is None:
             remark = reasons[-1] if reasons else "Nothing runs this problem there."
+        elif best.config in nearest:
+            remark = f"With a smaller config. {reasons[0]}"
         elif len(reasons) == len(case.configs):
             remark = f"With its automatic config. {reasons[0]}"
         outcomes = [*outcomes, Outcome(case, best, remark)]
@@ -122,9 +130,11 @@ def automatic_configs(problem: Problem, device: Device) -> list[Config]:
     return [report.config for report in reports if report.config]
 
 
-def _configs(case: Case, reports: list[Report]) -> Iterator[Config]:
-    """`reports` fills as these are tried."""
+def _configs(case: Case, reports: list[Report], nearest: list[Config]) -> Iterator[Config]:
+    """`reports` fills as these are tried, and `nearest` with what would fit where one does not."""
     yield from case.configs
+    if not reports:
+        yield from nearest[:1]
     if case.fallback and not reports:
         yield case.fallback
     if case.searched and (leader := fastest(reports)) and leader.config and is_live(leader):

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from explorer.algorithms.triton_kernels.spelling import spelling_of
 from explorer.analysis.analyze import (
     default_device,
     is_runnable,
@@ -14,6 +15,7 @@ from explorer.analysis.analyze import (
     with_trace,
 )
 from explorer.analysis.measure import is_attached, measure_outline
+from explorer.core.kernel_source import Language
 from explorer.core.report import Cache, Report
 from explorer.errors import CompileError, ExplorerError, RunError, WrongResultError
 from explorer.files.result_table import FAULT, Row
@@ -50,11 +52,11 @@ class Job:
         return device, False
 
 
-def environment(device: Device, is_measured: bool) -> Environment:
+def environment(device: Device, is_measured: bool, language: Language = "cuda") -> Environment:
     return {
         "gpu": gpu_name(device),
         "driver": driver.driver_version() if is_measured else None,
-        "compiler": compiler.compiler_version(),
+        "compiler": compiler.compiler_version(language),
         "device": device_as_data(device),
     }
 
@@ -79,7 +81,7 @@ def rows_here(
     job: Job, points: Iterable[Point], is_over: Callable[[], bool] = lambda: False
 ) -> Generator[tuple[Row, Environment], None, None]:
     device, is_measured = job.settled()
-    place = environment(device, is_measured)
+    place = environment(device, is_measured, "triton" if spelling_of(job.grid.problem) else "cuda")
     timed: dict[Any, Report] = {}
 
     def prepared(point: Point) -> tuple[Point, Report | ExplorerError]:
@@ -125,7 +127,7 @@ def row_of(point: Point, report: Report) -> Row:
         status="ok" if report.timing else "untimed",
         error=None if report.timing else report.missing.get("timing"),
         gpu=gpu_name(report.device),
-        shared_bytes=report.plan.main_stage.shared_bytes,
+        shared_bytes=report.shared_bytes,
         workspace_bytes=report.plan.workspace.total_bytes,
         persistent_bytes=report.plan.workspace.persistent_bytes,
         config=report.config.as_dict(),

@@ -165,6 +165,8 @@ class Results(Sequence[Report]):
                 leader = standings.leaders(predicted)[0]
                 lines += filter(None, [why_row_does_not_fit(leader, self._grid, self.metadata)])
         lines += map(str, self.metadata.get("notes", ()))
+        if self.gpus and "triton" in self.metadata:
+            lines.append("ex.as_triton(results) gives the best few as a list for @triton.autotune.")
         if not self.gpus and self.rows:
             error, alike = Counter(row.error for row in self.rows).most_common(1)[0]
             share = "" if alike == len(self) else f"For {alike:,} of them: "
@@ -193,6 +195,8 @@ class Results(Sequence[Report]):
             for row in self.rows
             if all(name in row.parameters and row.parameters[name] in space[name] for name in space)
         }
+        if points := self.metadata.get("points"):  # an autotuner's list, and not every combination
+            return len(set(map(as_tuples, points)) - done)
         return math.prod(map(len, space.values())) - len(done)
 
     def _of(self, rows: list[Row]) -> "Results":

@@ -7,12 +7,13 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
 
 from explorer import __version__, checks
+from explorer.algorithms.triton_kernels.spelling import spelling_of
 from explorer.algorithms.user.kernel import Kernel
 from explorer.analysis.analyze import ConfigLike, DeviceLike, config_or_default, device_or_default, outline
 from explorer.analysis.measure import checked_cache
@@ -145,7 +146,7 @@ def _metadata(grid: Grid, device: Device, source: str, cache: Cache) -> dict[str
             each.stage.kernel.file: each.stage.kernel.version
             for each in outline(grid.problem, grid.config, device).stages
         }
-    return {
+    metadata: dict[str, Any] = {
         "title": grid.problem.title,
         "problem": {"type": type(grid.problem).__name__, "fields": grid.problem.as_dict()},
         "unit": grid.problem.unit,
@@ -159,7 +160,14 @@ def _metadata(grid: Grid, device: Device, source: str, cache: Cache) -> dict[str
         "release": __version__,
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "gpus": {},
-    } | ({"work": cast(Kernel, grid.problem)._stated_work()} if grid.problem.is_users_kernel else {})
+    }
+    if grid.problem.is_users_kernel:
+        metadata["work"] = cast(Kernel, grid.problem)._stated_work()
+    if spelling := spelling_of(grid.problem):
+        metadata["triton"] = asdict(spelling)
+    if grid.listed:
+        metadata["points"] = [list(point.values()) for point in grid.listed]
+    return metadata
 
 
 def _key(point: Point) -> frozenset[tuple[str, Any]]:

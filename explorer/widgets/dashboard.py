@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import ipywidgets
 
+from explorer.algorithms.triton_kernels.spelling import spelling_of
 from explorer.analysis.analyze import ConfigLike, DeviceLike
 from explorer.core.preset import Chooser
 from explorer.core.problem import Problem
@@ -189,6 +191,8 @@ class Dashboard(ipywidgets.VBox):
     def _pin_again(self, request: Request) -> Job:
         yield Priority.EXPLAIN
         try:
-            self.session.pin(work.report_of(request))
+            timing = partial(work.report_of, request)
+            is_slow = spelling_of(request.problem) is not None
+            self.session.pin((yield from work.unhurried(timing, Priority.TRACE, is_slow=is_slow)))
         except ExplorerError as error:
             self.session.tell(f"The pinned config could not be restored. {error}", is_warning=True)

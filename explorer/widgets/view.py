@@ -4,6 +4,7 @@ from typing import Any
 
 from explorer.algorithms.presets import PRESETS
 from explorer.algorithms.registry import algorithms_for
+from explorer.algorithms.triton_kernels.spelling import spelling_of
 from explorer.analysis.analyze import why_it_does_not_fit
 from explorer.analysis.measure import is_live
 from explorer.core.report import Report
@@ -132,7 +133,7 @@ def _figures(state: State) -> dict[str, Any]:
     """Each figure comes from the newest report that has it, and is stale if that is not the request's."""
     planned, compiled, settled = state.planned, state.compiled, state.report
     is_compiled, is_timed = state.phase in ("timing", "tracing", "settled"), state.phase == "settled"
-    is_planned = state.phase != "refused"
+    is_planned = is_compiled if planned and planned.is_triton else state.phase != "refused"
 
     def before(report: Report | None) -> Report | None:
         return state.baseline if report is settled else state.comparable_pin or settled
@@ -154,8 +155,11 @@ def _figures(state: State) -> dict[str, Any]:
             state.trials, settled, pinned=state.pinned, height=PLOT_HEIGHT, **against
         )
     are_fresh = is_planned, is_compiled, is_timed and (is_scanned or not scan)
+    memory = cards.workspace_card(planned or Report(), before(planned))
+    if not planned and spelling_of(state.request.problem):
+        memory = cards.SHARED_UNKNOWN
     shown = (
-        (cards.workspace_card(planned or Report(), before(planned)), is_planned),
+        (memory, is_planned),
         (cards.occupancy_card(compiled or Report(), before(compiled)), is_compiled),
         (cards.throughput_card(settled or Report(), before(settled), state.yardsticks.peers), is_timed),
         (cards.useful_work_card(planned or Report(), before(planned)), is_planned),

@@ -11,6 +11,7 @@ from explorer.algorithms.triton_kernels import internals
 from explorer.algorithms.triton_kernels.function import TritonFunction
 from explorer.algorithms.triton_kernels.knobs import OPTIONS, TritonKnobs, label_of
 from explorer.algorithms.triton_kernels.pickling import snapshot_of
+from explorer.algorithms.triton_kernels.spelling import KEYWORDS, Spelling
 from explorer.algorithms.user.launch import Launch
 from explorer.algorithms.user.rules import Rule
 from explorer.core.arguments import Pointer
@@ -61,6 +62,16 @@ class TritonLaunch(Launch):
         grid, names = given["grid"], [*self.choices, *self.values, *self.derived]
         self._takes_meta = _takes_meta(grid, names)
         self._grid = Rule("grid", grid, [*inspect.signature(grid).parameters] if self._takes_meta else names)
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        verbatim = {
+            name: [label for label, value in values.items() if not isinstance(value, int | float | str)]
+            for name, values in self._knobs.values.items()
+        }
+        given = self._with_defaults(self._arguments)
+        fixed = {name: given[name] for name in KEYWORDS if type(given.get(name)) is int}
+        return Spelling(self.name, {name: its for name, its in verbatim.items() if its}, fixed)
 
     def role(self, knob: str) -> str:
         return OPTIONS.get(knob) or f"The parameter {knob} of {self.name}."

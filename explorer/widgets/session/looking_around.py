@@ -22,6 +22,7 @@ def look_around(
     is_live = measure.is_live(report)
     has_failed = is_live and report.timing is None
     is_traced = report.trace is not None and not is_live
+    is_slow = is_traced or report.is_triton
 
     def with_scan(state: State) -> State:
         return replace(state, knob=scanning.knob, scan=scanning.scan(state))
@@ -29,7 +30,7 @@ def look_around(
     def refine(indices: list[int], priority: Priority) -> Job:
         for index in indices:
             yield priority
-            yield from work.unhurried(partial(scanning.refine, index), priority, is_slow=is_traced)
+            yield from work.unhurried(partial(scanning.refine, index), priority, is_slow=is_slow)
             publish(with_scan)
 
     yield Priority.EXPLAIN
@@ -42,7 +43,7 @@ def look_around(
     offers = yield from work.unhurried(
         partial(work.suggested_offers, request, report),
         Priority.COMPARE,
-        is_slow=report.trace is not None,
+        is_slow=report.trace is not None or report.is_triton,
     )
     faster = tuple(alternatives(report))
     publish(lambda state: replace(state, suggestions=offers, alternatives=faster))

@@ -17,6 +17,7 @@ from explorer.errors import ExplorerError, IllegalConfigError
 from explorer.explanations.suggest import problem_neighbours
 from explorer.hardware.catalog import find_device
 from explorer.hardware.device import Device
+from explorer.runtime.launchable import OutOfSharedMemoryError
 
 
 @dataclass(frozen=True)
@@ -180,13 +181,19 @@ def ways_out(request: Request, error: Exception, turned: tuple[str, ...] = ()) -
     if not isinstance(error, IllegalConfigError):
         return ()
     refused, values = request.resolved(), error.remedy
+    if isinstance(error, OutOfSharedMemoryError):  # only compiling tells what fits, and that has been done
+        return (_offer("Nearest that fits", request, values),) if values else ()
     # With another instruction the automatic knobs are chosen anew, so their present values are no obstacle.
     if not (values.keys() & refused.kernel_knobs and request.with_knobs(values).is_legal()):
         if not (found := next(_legal_near(request, refused, error, turned), None)):
             return ()
         values = differences(refused, found)
+    return (_offer("Nearest legal", request, values),)
+
+
+def _offer(lead: str, request: Request, values: Mapping[str, Any]) -> Offer:
     label = ", ".join(f"{name} = {value}" for name, value in values.items())
-    return (Offer(f"Nearest legal: {label}", request.with_knobs(values)),)
+    return Offer(f"{lead}: {label}", request.with_knobs(values))
 
 
 def _other_layouts(request: Request) -> Iterator[Offer]:

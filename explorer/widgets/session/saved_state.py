@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from explorer.algorithms.presets import PRESETS
 from explorer.algorithms.registry import algorithm_named
+from explorer.algorithms.triton_kernels.spelling import spelling_of
 from explorer.analysis.measure import checked_cache
 from explorer.core.preset import Chooser
 from explorer.core.problem import Problem
@@ -52,7 +53,9 @@ def from_text(text: str, name: str, open_problem: Problem | None = None) -> Save
 
 
 def as_python(request: Request) -> str:
-    """Code that gives the same report, with every knob spelled out."""
+    """Code that gives the same report, with every knob spelled out. For a Triton kernel, its `triton.Config`."""
+    if spelling := spelling_of(request.problem):
+        return spelling.config(request.resolved().as_dict())
     is_own, device = request.problem.is_users_kernel, request.shown_device
     lines = ["import explorer as ex"]
     if device == driver.attached_gpu():

@@ -15,6 +15,7 @@ from explorer.analysis.analyze import outline, predict, with_recording, with_tra
 from explorer.core.report import Report
 from explorer.errors import RunError
 from explorer.prediction.predict import with_real_times
+from explorer.runtime.launchable import OutOfSharedMemoryError
 from explorer.runtime.stopping import beside
 from explorer.widgets.session import work
 from explorer.widgets.session.looking_around import Change, look_around
@@ -59,7 +60,9 @@ class Session:
                 self.change(lambda _: refused)
                 return
             self.submit("report", self._work(ticket, request, planned, turned), Priority.COMPILE)
-            self.change(lambda _: replace(state, phase="compiling", planned=planned))
+            # Until Triton has compiled, the last figures stay, dimmed.
+            shown = state.planned if planned.shared_bytes is None else planned
+            self.change(lambda _: replace(state, phase="compiling", planned=shown))
 
     def change(self, change: Change) -> None:
         with self.lock:
@@ -147,7 +150,9 @@ class Session:
         try:
             if is_live:
                 work.warm_up()
-            compiled = predict(planned)
+            compiled = yield from work.unhurried(
+                partial(predict, planned), Priority.TRACE, is_slow=planned.is_triton
+            )
             if is_live:
                 self._publish(ticket, reach("timing"))
                 yield Priority.TIME
@@ -160,6 +165,9 @@ class Session:
                 self._publish(ticket, lambda state: replace(early(state), traced_share=0))
                 traced = yield from self._trace(ticket, compiled, request)
                 report = _with_trace_of(traced, report) if is_live else with_recording(traced)
+        except OutOfSharedMemoryError as error:
+            yield from self._find_what_fits(ticket, planned, str(error))
+            return
         except (Exception, KeyboardInterrupt) as error:
             self._publish(ticket, lambda state, error=error: _refused(state, error, turned))  # type: ignore[misc]
             return
@@ -171,6 +179,16 @@ class Session:
         yield from look_around(
             scanning, partial(self._publish, ticket), turned, threaded=self.scheduler.threaded
         )
+
+    def _find_what_fits(self, ticket: object, planned: Report, refusal: str) -> Job:
+        """The refusal comes at once, and its way out after more compiles."""
+        self._publish(
+            ticket, lambda state: state.refused(f"{refusal} Looking for the nearest that fits…", ())
+        )
+        try:
+            yield from beside(partial(work.refuse_with_what_fits, planned), lambda: Priority.TRACE)
+        except Exception as error:
+            self._publish(ticket, partial(_refused, error=error, turned=()))
 
     def _trace(self, ticket: object, compiled: Report, request: Request) -> Generator[Priority, None, Report]:
         shares = [0.0]

@@ -7,8 +7,9 @@ from functools import partial
 
 from explorer.analysis import measure
 from explorer.analysis import peers as vendors
-from explorer.analysis.analyze import is_runnable, outline
+from explorer.analysis.analyze import is_runnable, outline, predict
 from explorer.analysis.measure import is_live, timed
+from explorer.analysis.nearest_fit import offering_what_fits
 from explorer.core.config import Config
 from explorer.core.kernel_source import KernelSource
 from explorer.core.planning import differences, make_plan, neighbours
@@ -37,6 +38,11 @@ def report_of(request: Request) -> Report:
     return timed(outline(request.problem, request.config, request.shown_device), request.cache)
 
 
+def refuse_with_what_fits(outlined: Report) -> None:
+    with offering_what_fits(outlined):
+        predict(outlined)
+
+
 def measured(outlined: Report, cache: Cache) -> Report:
     """Asked as a search asks, so that the time does not wait for a trace."""
     assert outlined.problem
@@ -48,7 +54,7 @@ def measured(outlined: Report, cache: Cache) -> Report:
 def unhurried(
     function: Callable[[], Result], waiting: Item, *, is_slow: bool
 ) -> Generator[Item, None, Result]:
-    """A step of a job. One that traces runs beside the scheduler, and stops when its job is dropped."""
+    """A step of a job. A trace or a Triton compile runs beside the scheduler, and stops when its job is dropped."""
     return (yield from beside(function, lambda: waiting)) if is_slow else function()
 
 
@@ -107,18 +113,23 @@ def suggested_offers(request: Request, report: Report) -> tuple[Offer, ...]:
 
 def compile_ahead(report: Report, turned: tuple[str, ...], offers: tuple[Offer, ...]) -> Iterator[None]:
     """Compile what is one move away, a few kernels a step, leaving half the cores to the page."""
-    assert report.device
-    if not (is_runnable(report) and report.device.arch and compiler_version()):
+    assert report.device and report.plan
+    arch = report.device.arch
+    if not (is_runnable(report) and arch and compiler_version(report.plan.main_stage.kernel.language)):
         return
+
+    def compiled(batch: list[KernelSource]) -> Generator[None, None, object]:
+        return unhurried(partial(compile_many, batch, arch), None, is_slow=report.is_triton)
+
     batch: list[KernelSource] = []
     for kernel in _kernels_nearby(report, turned, offers):
-        if kernel not in batch and not is_compiled(kernel, report.device.arch):
+        if kernel not in batch and not is_compiled(kernel, arch):
             batch.append(kernel)
         if len(batch) >= max(1, usable_cores() // 2):
-            compile_many(batch, report.device.arch)
+            yield from compiled(batch)
             batch = []
             yield
-    compile_many(batch, report.device.arch)
+    yield from compiled(batch)
 
 
 def _kernels_nearby(

@@ -11,6 +11,7 @@ from explorer.widgets.base.lifetime import close_tree
 from explorer.widgets.base.parts import as_html
 from explorer.widgets.session.session import Session
 from explorer.widgets.session.work import describe
+from explorer.widgets.tabs.cliffs import KnobScan
 from explorer.widgets.tabs.compare_algorithms import BudgetComparison
 from explorer.widgets.tabs.compare_gpus import GpuComparison
 from explorer.widgets.tabs.compare_layouts import LayoutComparison
@@ -43,6 +44,7 @@ class Details(ipywidgets.VBox):
         tabs: dict[str, Callable[[], ipywidgets.Widget]] = {
             name: partial(make, report) for name, make in pictures_of(report).items()
         }
+        tabs["Cliffs"] = partial(KnobScan, report, session)
         assert report.problem
         timed = ("Time", *report.problem.comparisons) if report.timing else ()
         tabs |= {name: partial(_WITH_A_SESSION[name], session, report) for name in (*timed, "Compare GPUs")}

@@ -1,13 +1,15 @@
-"""A kernel as CUDA, PTX or SASS, beside its instruction mix."""
+"""A kernel as its own source, Triton's TTGIR, PTX or SASS, beside its instruction mix."""
 
 from typing import Any
 
 import ipywidgets
 
+from explorer.core.kernel_source import KernelSource
 from explorer.core.report import Report
 from explorer.errors import ExplorerError
 from explorer.figures import theme
 from explorer.figures.instructions import instructions_figure
+from explorer.figures.lines import numbered_lines
 from explorer.prediction.resources import why_no_compiler
 from explorer.runtime import disassembly
 from explorer.widgets.base.parts import as_html, row, snug
@@ -43,17 +45,17 @@ class SourceView(ipywidgets.VBox):
         if self._is_loading:
             return
         kernel = self._report.stages[self.stage.value].stage.kernel
-        constants = "".join(f"#define {name} {value}\n" for name, value in kernel.constants)
-        texts = {kernel.file: kernel.code, **kernel.headers, "constants": constants or "// none"}
+        texts = _own_texts(kernel)
+        steps = {"TTGIR": disassembly.ttgir} if kernel.language == "triton" else {}
+        steps["PTX"] = disassembly.ptx
         self._is_loading, shown = True, self.form.value
-        self.form.options = [*texts, "PTX", "SASS"]
+        self.form.options = [*texts, *steps, "SASS"]
         self.form.value = shown if shown in self.form.options else kernel.file
         self._is_loading = False
         sass, reason = self._compiled(disassembly.sass, kernel)
         if self.form.value not in texts:
-            text, why = (
-                (sass, reason) if self.form.value == "SASS" else self._compiled(disassembly.ptx, kernel)
-            )
+            step = steps.get(self.form.value)
+            text, why = self._compiled(step, kernel) if step else (sass, reason)
             texts[self.form.value] = text or why
         lines = texts[self.form.value].splitlines()
         cut = [f"… and {len(lines) - _MOST_LINES:,} more lines"] if len(lines) > _MOST_LINES else []
@@ -66,9 +68,18 @@ class SourceView(ipywidgets.VBox):
         assert device
         if device.arch is None:
             return "", f"{device.name} does not run CUDA, so there is no PTX or SASS."
-        if reason := why_no_compiler(device):
+        if reason := why_no_compiler(device, kernel.language):
             return "", f"{reason}, so there is no PTX or SASS."
         try:
             return produce(kernel, device.arch), ""
         except ExplorerError as error:
             return "", str(error)
+
+
+def _own_texts(kernel: KernelSource) -> dict[str, str]:
+    if kernel.language == "triton":
+        lines = (f"{number:>4}  {line}" for number, line in numbered_lines(kernel.code).items())
+        constants = "".join(f"{name} = {value}\n" for name, value in kernel.constants)
+        return {kernel.file: "\n".join(lines), "constants": constants or "# none"}
+    constants = "".join(f"#define {name} {value}\n" for name, value in kernel.constants)
+    return {kernel.file: kernel.code, **kernel.headers, "constants": constants or "// none"}
