@@ -148,7 +148,8 @@ def with_trace(compiled: Report, progress: Progress = bool, cache: Cache = "cold
         resources = replace(
             estimated(stage, compiled.device), shared_bytes=stage.shared_bytes + static_shared_bytes
         )
-        missing = {"compiler": "It was not compiled here, so the register count is a guess."}
+        reason = why_no_compiler(compiled.device, stage.kernel.language) or "It was not compiled here"
+        missing = {"compiler": f"{reason}, so the register count is a guess."}
     plan, stages = replace(compiled.plan, stages=(stage,)), (stage_report(stage, resources, compiled.device),)
     return with_prediction(replace(compiled, plan=plan, stages=stages, trace=trace, missing=missing), cache)
 

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 import explorer
 from explorer.commands import _system
 from explorer.commands._serving import pip_command
+from explorer.errors import ExplorerError
 from explorer.runtime.cuda_versions import NVDISASM_12, NVRTC_12, OLDEST_FOR_CUDA_13, cuda_major
 from explorer.units import format_bytes
 
@@ -61,6 +62,8 @@ def findings() -> list[Finding]:
             "Tile Explorer", True, f"{explorer.__version__} on {python}, {platform.platform(terse=True)}"
         ),
         _compiler(cuda),
+        _assembler(cuda),
+        _triton(),
         _disassembler(driver[1] if driver else OLDEST_FOR_CUDA_13),
         _driver(driver),
         _cupy(cuda),
@@ -91,6 +94,27 @@ def _compiler(cuda: int | None) -> Finding:
         return Finding("NVRTC", False, f"{switches.NO_NVRTC} is set")
     wheels = NVRTC_12 if cuda == 12 else "cuda-bindings nvidia-cuda-nvrtc"
     return Finding("NVRTC", False, "not found, so nothing is compiled", _nvidia_advice(wheels))
+
+
+def _assembler(cuda: int | None) -> Finding:
+    from explorer.runtime import assembler, switches
+
+    if version := assembler.name():
+        return Finding("nvJitLink", True, f"{version}, which assembles PTX files")
+    if switches.is_on(switches.NO_NVRTC):
+        return Finding("nvJitLink", False, f"{switches.NO_NVRTC} is set")
+    wheels = '"cuda-bindings>=12.9,<13" nvidia-nvjitlink-cu12' if cuda == 12 else assembler.WHEELS
+    return Finding("nvJitLink", False, "not found, so a PTX file is only traced", _nvidia_advice(wheels))
+
+
+def _triton() -> Finding:
+    from explorer.algorithms.triton_kernels import versions
+
+    try:
+        versions.require()
+    except ExplorerError as error:
+        return Finding("Triton", False, versions.installed() or "not installed", str(error))
+    return Finding("Triton", True, f"{versions.installed()}, which needs no GPU")
 
 
 def _disassembler(capability: int) -> Finding:

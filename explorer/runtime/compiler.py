@@ -130,9 +130,9 @@ def _read_report(output: Output, compiler: str) -> Compiled:
 
     def figure(label: str) -> int:
         found = re.search(rf"(\d+) {label}", part[0])
-        return int(found[1]) if found else 0
+        return output.figures.get(label, int(found[1]) if found else 0)
 
-    head = output.ptx.partition(f".entry {output.entry}(")[2].partition("{")[0]
+    head = "".join(re.findall(rf"\.entry\s+{re.escape(output.entry)}(?![\w$])([^{{;]*)\{{", output.ptx))
 
     def directive(name: str) -> list[int]:
         found = re.search(rf"\.{name}\s+([\d, ]+)", head)

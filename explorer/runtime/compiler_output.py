@@ -12,3 +12,4 @@ class Output(NamedTuple):
     symbols: tuple[str, ...] = ()  # the names in it of the kernel's `symbols`
     listings: Mapping[str, str] = {}  # see `Compiled`
     launch: Mapping[str, Any] = {}
+    figures: Mapping[str, int] = {}  # a linker's, which replace ptxas's, by the words of its report

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from explorer.core.kernel_source import KernelSource
 from explorer.errors import CompileError
-from explorer.runtime import messages, nvrtc, switches
+from explorer.runtime import assembler, messages, nvrtc, switches
 from explorer.runtime.compiler_output import Output
 from explorer.runtime.memory_cache import MemoryCache
 from explorer.runtime.process import Process
@@ -105,6 +105,7 @@ def _serve(idle_seconds: float) -> NoReturn:
     os.dup2(2, 1)
     pipe.write(messages.GREETING)
     nvrtc.version()  # on Windows, loading a library can hang once a thread is reading stdin
+    assembler.name()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from explorer.core.kernel_source import KernelSource, Language
-from explorer.runtime import nvrtc, triton_compiler
+from explorer.runtime import assembler, nvrtc, triton_compiler
 from explorer.runtime.compiler_output import Output
 
 
@@ -23,4 +23,4 @@ class Toolchain(Protocol):
         """Nothing can stop this call, so go through `compiler_process.run`."""
 
 
-TOOLCHAINS: dict[Language, Toolchain] = {"cuda": nvrtc, "triton": triton_compiler}
+TOOLCHAINS: dict[Language, Toolchain] = {"cuda": nvrtc, "triton": triton_compiler, "ptx": assembler}

@@ -59,7 +59,7 @@ class Binding:
         if not given or not all(isinstance(member, str) and member for member in given):
             checks.refuse(f"arguments[{name!r}]", given, "a dict of the struct's members by name")
         kept, fields = {}, []
-        for member, parameter in _pairs(list(given), Signature(f"The struct {name}", members), "it"):
+        for member, parameter in paired(list(given), Signature(f"The struct {name}", members), "it"):
             path, value = f"{name}.{member}", given[member]
             argument: Field
             if parameter and parameter.is_array:
@@ -76,12 +76,16 @@ class Binding:
         return kept, Struct(tuple(fields))
 
 
-def bind(given: object, signature: Signature, text: str) -> Binding:
+def checked_arguments(given: object) -> Mapping[str, Any]:
     if not isinstance(given, Mapping) or not all(isinstance(name, str) and name for name in given):
         checks.refuse("arguments", given, 'a dict by name, such as {"x": array, "n": 1024}')
-    binding = Binding(text)
-    for name, parameter in _pairs(list(given), signature, "arguments"):
-        binding.values[name], argument = binding.take(name, given[name], parameter)
+    return given
+
+
+def bind(given: object, signature: Signature, text: str) -> Binding:
+    arguments, binding = checked_arguments(given), Binding(text)
+    for name, parameter in paired(list(arguments), signature, "arguments"):
+        binding.values[name], argument = binding.take(name, arguments[name], parameter)
         binding.arguments += (argument,)
     return binding
 
@@ -121,7 +125,7 @@ def check_not_reserved(name: str) -> None:
         raise ExplorerError(f"The name {name!r} is reserved. Call that array something else in arguments.")
 
 
-def _pairs(names: list[str], signature: Signature, given: str) -> list[tuple[str, Parameter | None]]:
+def paired(names: list[str], signature: Signature, given: str) -> list[tuple[str, Parameter | None]]:
     """By name where the names are the kernel's own, and otherwise in order."""
     if signature.parameters is None:
         return [(name, None) for name in names]

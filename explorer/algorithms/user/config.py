@@ -31,7 +31,9 @@ class KernelConfig(Config):
     def refusal(cls, problem: Any, device: Device) -> str | None:
         if problem is not cls.owner:
             return "This config belongs to another Kernel, or to an earlier run of its cell. Use kernel.config()."
-        return None if device.capability else f"{device.name} does not run CUDA kernels."
+        if not device.capability:
+            return f"{device.name} does not run CUDA kernels."
+        return problem._launch.refusal(device)
 
     def resolve(self, problem: "Kernel", device: Device) -> Self:
         """The first legal combination: of an autotuner's configs, then in the order in which values were listed."""

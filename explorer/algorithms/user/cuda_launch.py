@@ -1,4 +1,4 @@
-"""The launch of CUDA source, by the user's own rules for its grid, block and shared memory."""
+"""The launch of CUDA source, whose knobs are macros or template arguments."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,17 +7,15 @@ from typing import Any
 from explorer.algorithms.user.binding import bind, bind_symbols
 from explorer.algorithms.user.config import checked_knobs
 from explorer.algorithms.user.entry import Entry
-from explorer.algorithms.user.launch import Launch
+from explorer.algorithms.user.launch import RuledLaunch
 from explorer.algorithms.user.rules import Rule
 from explorer.algorithms.user.signature import Signature, find_signature, may_be_misspelt
 from explorer.algorithms.user.source import absent_headers, checked_options, load_source
 from explorer.core.plan import Stage, Work
-from explorer.errors import ExplorerError, IllegalConfigError
-
-_BLOCK_LIMITS = (1024, 1024, 64)
+from explorer.errors import ExplorerError
 
 
-class CudaLaunch(Launch):
+class CudaLaunch(RuledLaunch):
     def __init__(self, given: Mapping[str, Any]) -> None:
         file, text = load_source(given["source"], given["include_dirs"])
         signature = find_signature(text, given["entry"])
@@ -38,42 +36,17 @@ class CudaLaunch(Launch):
         variables, self._symbols = bind_symbols({} if given["symbols"] is None else given["symbols"], text)
         self.kept = {"knobs": self.choices, "arguments": self.binding.values, "symbols": variables}
         self.values = variables | self.binding.values
-        if given["block"] is None:
-            raise ExplorerError(
-                f"{self.name} needs a block, such as block=256 or block=lambda TILE: (TILE, TILE)."
-            )
-        self._grid, self._block, self._shared_bytes = (
-            Rule(field, given[field], [*self.choices, *self.values])
-            for field in ("grid", "block", "shared_bytes")
-        )
+        self._read_rules(given)
 
     def role(self, knob: str) -> str:
         return self._entry.role(knob)
 
-    @property
-    def shared_memory_knobs(self) -> tuple[str, ...]:
-        return tuple(name for name in self._shared_bytes.names if name in self.choices)
-
     def facts(self, legal: Rule, has_reference: bool) -> object:
-        rules = [rule.code for rule in (self._grid, self._block, self._shared_bytes, legal)]
+        rules = self._rule_codes(legal)
         facts = (self._entry, self.binding.arguments, self.binding.tensors, rules, has_reference)
         return (facts, self._options, self._symbols) if self._options or self._symbols else facts
 
     def stage(self, name: str, knobs: Mapping[str, Any], work: Work) -> Stage:
-        values = self.named_values(knobs)
-        block = self._block.dimensions(values, round_up=False)
-        if any(size > limit for size, limit in zip(block, _BLOCK_LIMITS, strict=True)):
-            message = f"block{self._block.at(values)} is {block}, and CUDA allows at most {_BLOCK_LIMITS}."
-            raise IllegalConfigError(message, self._block.names)
-        shared_bytes, kernel = self._shared_bytes.count(values), self._entry.kernel_source(dict(knobs))
-        return Stage(
-            name=name,
-            kernel=replace(kernel, options=self._options, symbols=tuple(dict(self._symbols))),
-            symbols=self._symbols,
-            doubt=self._doubt,
-            grid=self._grid.dimensions(values, round_up=True),
-            block=block,
-            arguments=self.binding.arguments,
-            shared=(("dynamic", shared_bytes),) if shared_bytes else (),
-            work=work,
-        )
+        kernel = self._entry.kernel_source(dict(knobs))
+        kernel = replace(kernel, options=self._options, symbols=tuple(dict(self._symbols)))
+        return self._stage(name, knobs, work, kernel=kernel, symbols=self._symbols, doubt=self._doubt)

@@ -1,4 +1,4 @@
-"""`ex.Kernel`: a user's CUDA or Triton kernel with its knobs, launch rule and data."""
+"""`ex.Kernel`: a user's CUDA, PTX or Triton kernel with its knobs, launch rule and data."""
 
 import hashlib
 import os
@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any, Self, cast, get_args
 
 from explorer import checks
+from explorer.algorithms.ptx_kernels.launch import PtxLaunch
+from explorer.algorithms.ptx_kernels.text import is_ptx
 from explorer.algorithms.triton_kernels import versions
 from explorer.algorithms.user.config import config_class
 from explorer.algorithms.user.cuda_launch import CudaLaunch
@@ -24,7 +26,7 @@ _UNCHECKED = "There is no reference, so the output is unchecked."
 
 
 class Kernel(Problem):
-    """Your own CUDA or Triton kernel, to explore, analyze, measure and sweep like any other problem.
+    """Your own CUDA, PTX or Triton kernel, to explore, analyze, measure and sweep like any other problem.
 
         kernel = ex.Kernel(
             "transpose.cu",
@@ -35,7 +37,7 @@ class Kernel(Problem):
             reference=lambda x: x.T,
         )
 
-    source: CUDA text, a `%%kernel` cell's variable, a file's name, or a function under `@triton.jit`.
+    source: CUDA or PTX text, a `%%kernel` cell's variable, a file's name, or a function under `@triton.jit`.
     arguments: NumPy arrays, `ex.Array`s and numbers, by the kernel's own names or in its order.
         A struct is a dict of its members, or a NumPy record.
     symbols: what `__constant__` and `__device__` variables hold at the start, by name.
@@ -54,6 +56,8 @@ class Kernel(Problem):
 
     A Triton function's knobs are its constexpr parameters, num_warps and num_stages, and it has no block.
     `@triton.autotune` brings its configs. Its grid may be `lambda meta: ...`, and its arrays PyTorch's.
+
+    PTX takes its arguments in order, and Numba's takes those of the Python function. Its knobs reach only the launch.
     """
 
     noun = "kernel"
@@ -204,7 +208,7 @@ class Kernel(Problem):
 def _launch_of(given: Mapping[str, Any]) -> Launch:
     if not versions.is_triton_function(given["source"]):
         versions.refuse_plain_python(given["source"])
-        return CudaLaunch(given)
+        return PtxLaunch(given) if is_ptx(given["source"]) else CudaLaunch(given)
     versions.require()
     from explorer.algorithms.triton_kernels.launch import TritonLaunch  # which imports Triton
 

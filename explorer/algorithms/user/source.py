@@ -44,7 +44,7 @@ def load_source(source: object, include_dirs: object = ()) -> tuple[str, str]:
         name = "cell.cu" if isinstance(source, CellSource) else "kernel.cu"
         return name, _with_includes(str(source), name, None, folders, set())
     if not isinstance(source, str | os.PathLike):
-        checks.refuse("source", source, "CUDA source text, a %%kernel cell's variable or a file's name")
+        checks.refuse("source", source, "CUDA or PTX text, a %%kernel cell's variable or a file's name")
     file = Path(source)
     return plain_name(file.name), _with_includes(
         _read(file), plain_name(file.name), file.parent, folders, {file.resolve()}
@@ -70,11 +70,16 @@ def without_comments(text: str) -> str:
 
 
 def _read(file: Path) -> str:
+    return re.sub(r"\r\n?", "\n", read_limited(file, SOURCE_LIMIT).decode("utf-8-sig", errors="replace"))
+
+
+def read_limited(file: Path, limit: int) -> bytes:
     try:
-        if (size := file.stat().st_size) > SOURCE_LIMIT:
-            limit = format_bytes(SOURCE_LIMIT)
-            raise ExplorerError(f"{file.name} is {format_bytes(size)}, over the limit of {limit}.")
-        return file.read_text(encoding="utf-8-sig", errors="replace")
+        if (size := file.stat().st_size) > limit:
+            raise ExplorerError(
+                f"{file.name} is {format_bytes(size)}, over the limit of {format_bytes(limit)}."
+            )
+        return file.read_bytes()
     except (OSError, ValueError) as error:
         raise ExplorerError(f"Cannot read the kernel's source: {error}.") from None
 
@@ -84,6 +89,10 @@ def plain_name(name: str) -> str:
 
 
 def checked_options(given: object) -> tuple[str, ...]:
+    return tuple(option for option in listed_options(given) if not _NVCC_ONLY.fullmatch(option))
+
+
+def listed_options(given: object) -> tuple[str, ...]:
     """Text is split at its spaces, as a shell would."""
     options = given.split() if isinstance(given, str) else given
     if not isinstance(options, list | tuple) or not all(
@@ -93,7 +102,7 @@ def checked_options(given: object) -> tuple[str, ...]:
     for option in options:
         if re.match("--?(?:arch|gpu-architecture|gencode)", option):
             raise ExplorerError(f"Leave {option!r} out of options: the device decides the architecture.")
-    return tuple(option for option in options if not _NVCC_ONLY.fullmatch(option))
+    return tuple(options)
 
 
 def _checked_folders(given: object) -> list[Path]:

@@ -1,0 +1,1 @@
+"""PTX from any compiler as the source of a Kernel."""
