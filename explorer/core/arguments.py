@@ -91,6 +91,25 @@ class TensorMap:
     corners: tuple[tuple[int, ...], tuple[int, ...]] | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class TypedTensorMap(TensorMap):
+    """One that knows what its elements are, which reductions and padding with NaN need."""
+
+    element_type: str  # as PTX names it
+    pads_with_nan: bool = False
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """Triton's tensor descriptor. Its compiler decides which arguments that becomes. Axes are outermost first."""
+
+    base: Pointer
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+    pads_with_nan: bool
+    rounds_to_tf32: bool | None  # None in a version of Triton that has no such flag
+
+
 Field = Scalar | Struct | Pointer
 Argument = Field | Texture | TensorMap
 

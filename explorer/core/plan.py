@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from explorer.core.arguments import Argument
+from explorer.core.arguments import Argument, Descriptor, Field
 from explorer.core.kernel_source import KernelSource
 from explorer.core.workspace import Workspace
 from explorer.hardware.device import Pipe
@@ -96,6 +96,10 @@ class Stage:
     once: bool = False  # runs beforehand, not on every call
     # Programmatic dependent launch (sm_90): it may start before the kernel ahead of it ends, and waits for that itself.
     starts_early: bool = False
+    is_cooperative: bool = False  # all its blocks run at once, so that they may wait for each other
+    call: tuple[
+        Field | Descriptor, ...
+    ] = ()  # Triton's arguments, which give `arguments` once it has compiled
     # These three guide the estimate of registers and spills where nothing compiles.
     live_registers: int = 0  # values that a thread must hold all through the main loop
     operand_registers: int = 0  # more that it loads ahead, as far as there is room

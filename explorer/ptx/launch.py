@@ -18,7 +18,7 @@ from explorer.ptx.ordering import Ordering
 from explorer.ptx.program import Program
 from explorer.ptx.regions import Buffer, Private, source_name
 from explorer.ptx.syntax import Immediate, PtxError, Stopped, Variable
-from explorer.ptx.tensor_maps import MAP_BYTES, MappedTensor, refusals
+from explorer.ptx.tensor_maps import MappedTensor, encoded, refusals
 from explorer.ptx.threads import Dim3, Run, Threads
 from explorer.ptx.values import constant, types_of
 from explorer.units import ceil_div, round_up
@@ -141,7 +141,7 @@ def _run(
         math.prod(program.linked.cluster),
     )
     buffers = {each.name: each.for_a_run() for each in launch.buffers}
-    regions, textures, maps = _global_memory(launch, buffers)
+    regions, textures = _global_memory(launch, buffers)
     granule = _granule(program)
     run = Run(
         *(program, launch.grid, launch.block, launch.shared_bytes, blocks),
@@ -149,7 +149,6 @@ def _run(
         Counter(width, dataflow.merged_widths(program), launch.l1_bytes),
         Ordering(len(blocks), width, cluster),
         textures,
-        maps,
     )
     weights = np.ones(len(blocks))
     if len(blocks) < total:
@@ -224,10 +223,8 @@ def _granule(program: Program) -> int:
     return min([4, *sizes, *(1 if each.has("s8", "u8") else 2 for each in narrow)])
 
 
-def _global_memory(
-    launch: Launch, buffers: dict[str, Buffer]
-) -> tuple[dict[int, Buffer], dict[int, Any], dict[bytes, Any]]:
-    """Every buffer by its slot, and the textures and tensor maps by their handles."""
+def _global_memory(launch: Launch, buffers: dict[str, Buffer]) -> tuple[dict[int, Buffer], dict[int, Any]]:
+    """Every buffer by its slot, and the textures by their handles."""
     linked = launch.program.linked
     slots = {name: linker.FIRST_BUFFER_SLOT + index for index, name in enumerate(buffers)}
     regions = {slots[name]: buffer for name, buffer in buffers.items()}
@@ -238,7 +235,6 @@ def _global_memory(
             f"The kernel takes {len(linked.parameters)} arguments, and {len(launch.arguments)} were given."
         )
     textures: dict[int, Any] = {}
-    maps: dict[bytes, Any] = {}
     parameters = bytearray()
     for number, (argument, (parameter, offset)) in enumerate(
         zip(launch.arguments, linked.parameters, strict=True), 1
@@ -249,9 +245,7 @@ def _global_memory(
         elif isinstance(argument, MappedTensor):
             if why := next(refusals(argument), None):
                 raise PtxError(f"CUDA would refuse the tensor map of argument {number}: {why}.")
-            handle = f"tensor map {number}".encode().ljust(MAP_BYTES)
-            maps[handle] = argument, linker.base_of(slots[argument.buffer or ""]) + argument.offset
-            argument = handle
+            argument = encoded(argument, linker.base_of(slots[argument.buffer or ""]) + argument.offset)
         elif isinstance(argument, Place):
             argument = (linker.base_of(slots[argument.buffer]) + argument.offset).to_bytes(8, "little")
         if len(argument) != parameter.size:
@@ -261,7 +255,7 @@ def _global_memory(
         parameters += bytes(offset - len(parameters)) + argument
     data = np.frombuffer(bytes(parameters), np.uint8)
     regions[linker.PARAMETER_SLOT] = Buffer("the parameters", data, is_output=False, space="param")
-    return regions, textures, maps
+    return regions, textures
 
 
 def _variable(variable: Variable, addresses: dict[str, int], given: bytes | None) -> Buffer:

@@ -3,7 +3,7 @@
 `lanes` has the thread of each piece, in order. Races are looked for on a piece's first bytes alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,23 +13,30 @@ from explorer.ptx.linker import SLOT_BITS, base_of
 from explorer.ptx.memory import CARRIERS, items
 from explorer.ptx.regions import Region
 from explorer.ptx.syntax import Instruction, Stopped
-from explorer.ptx.tensor_maps import MAP_BYTES, PIECE_BYTES, MappedTensor
+from explorer.ptx.tensor_maps import MAP_BYTES, PIECE_BYTES, MappedTensor, decoded
 from explorer.ptx.threads import Threads
 
 _PIECE = CARRIERS[PIECE_BYTES]
 
 
-def tensor_map_at(threads: Threads, instruction: Instruction, address: int) -> tuple[MappedTensor, int]:
-    """With its tensor's address. A kernel may have copied it to global memory."""
-    slot = address >> SLOT_BITS
-    region, start = threads.memory.regions.get(slot), address - base_of(slot)
-    content = region.data[start : start + MAP_BYTES].tobytes() if region and start % 64 == 0 else b""
-    if found := threads.run.tensor_maps.get(content):
-        return found
-    raise Stopped(
-        f"Line {instruction.line} needs a tensor map that was passed as a `const __grid_constant__` argument "
-        "aligned to 64 bytes, and there is none at the address that it gives."
-    )
+def tensor_maps_at(
+    threads: Threads, instruction: Instruction, addresses: np.ndarray
+) -> Iterator[tuple[MappedTensor, np.ndarray]]:
+    """Each with the copies that use it. Blocks that make their own maps mostly make equal ones."""
+    places: dict[bytes, list[int]] = {}
+    for address in np.unique(addresses).tolist():
+        slot = address >> SLOT_BITS
+        region, start = threads.memory.regions.get(slot), address - base_of(slot)
+        content = region.data[start : start + MAP_BYTES].tobytes() if region and start % 64 == 0 else b""
+        places.setdefault(content, []).append(address)
+    for content, its in places.items():
+        if (tensor := decoded(content)) is None:
+            raise Stopped(
+                f"Line {instruction.line} needs a tensor map that was passed as a `const __grid_constant__` "
+                "argument or made by `tensormap.replace`, aligned to 64 bytes, not interleaved and of a type that "
+                "an H100 has, and there is none at the address that it gives."
+            )
+        yield tensor, np.ones(len(addresses), bool) if len(places) == 1 else np.isin(addresses, its)
 
 
 def load_global(
@@ -54,6 +61,24 @@ def store_global(
     lengths = np.full(len(lanes), PIECE_BYTES)
     for region, its, places in _in_global(threads, instruction, "store", lanes, addresses, lengths):
         _write(threads, instruction, region, lanes[its], places, data[its])
+
+
+def reduce_global(
+    threads: Threads,
+    instruction: Instruction,
+    lanes: np.ndarray,
+    addresses: np.ndarray,
+    values: np.ndarray,
+    update: Callable[[np.ndarray, np.ndarray, np.ndarray], object],
+) -> None:
+    """`values` has a row of elements for each piece. `update` takes the memory, indices into it, and values."""
+    lengths = np.full(len(lanes), PIECE_BYTES)
+    for region, its, places in _in_global(threads, instruction, "atomic", lanes, addresses, lengths):
+        if shadow := threads.memory.shadows.get(region):
+            shadow.read(threads, instruction, lanes[its], places, PIECE_BYTES)
+        index = places[:, None] // values.itemsize + np.arange(values.shape[1])
+        memory = items(region, PIECE_BYTES, for_writing=True).view(values.dtype)
+        update(memory, index.reshape(-1), values[its].reshape(-1))
 
 
 def load_shared(

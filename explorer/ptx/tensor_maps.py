@@ -6,6 +6,7 @@ TMA moves pieces of 16 bytes. A box arrives in shared memory row by row, each a 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,28 @@ from explorer.units import ceil_div
 PIECE_BYTES = 16
 MAP_BYTES = 128
 _IM2COL_BITS = {3: 16, 4: 8, 5: 5}  # of a corner and of an offset, by the tensor's rank
+# Both in the order in which `tensormap.replace` numbers them.
+SWIZZLES = (0, 32, 64, 128)
+ELEMENT_TYPES = (
+    *("u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f32.ftz", "f64", "bf16", "tf32", "tf32.ftz"),
+    *("b4x16", "b4x16_p64", "b6x16_p32"),
+)
+_ELEMENT_BYTES = (1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 4, 4)  # of the types that an H100 has
+# A map in memory. The hardware's own layout is secret; the names are those of `tensormap.replace`.
+RECORD = np.dtype(
+    [
+        *(
+            ("global_address", "i8"),
+            ("global_stride", "i8", 5),
+            ("global_dim", "u4", 5),
+            ("box_dim", "u4", 5),
+        ),
+        *(("element_stride", "u1", 5), ("rank", "u1"), ("elemtype", "u1"), ("swizzle_mode", "u1")),
+        *(("interleave_layout", "u1"), ("fill_mode", "u1"), ("is_im2col", "u2"), ("corners", "i4", (2, 3))),
+        ("mark", "u4"),
+    ]
+)
+MARK = 0x7E450A9  # tells a map from other bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +53,8 @@ class MappedTensor:
     element_steps: tuple[int, ...]
     swizzle: int
     corners: tuple[tuple[int, ...], tuple[int, ...]] | None  # only for im2col
+    element_type: str = ""  # left out, the unsigned integer of its size
+    pads_with_nan: bool = False
 
 
 class Box(NamedTuple):
@@ -38,6 +63,47 @@ class Box(NamedTuple):
     offsets: np.ndarray  # from the tensor's base
     lengths: np.ndarray  # the bytes of each that lie inside the tensor
     in_shared: np.ndarray  # from the box's start, before any swizzle; the same for every copy
+
+
+def encoded(tensor: MappedTensor, address: int) -> bytes:
+    """Only one that has no `refusals`."""
+    record = np.zeros((), RECORD)
+    record["global_address"], record["rank"], record["mark"] = address, len(tensor.shape) - 1, MARK
+    record["elemtype"] = ELEMENT_TYPES.index(tensor.element_type or f"u{8 * tensor.element_bytes}")
+    record["swizzle_mode"], record["fill_mode"] = SWIZZLES.index(tensor.swizzle), tensor.pads_with_nan
+    record["global_stride"][: len(tensor.stride_bytes)] = tensor.stride_bytes
+    record["global_dim"][: len(tensor.shape)] = [each % 2**32 for each in tensor.shape]
+    record["box_dim"][: len(tensor.box)] = tensor.box
+    record["element_stride"][: len(tensor.shape)] = tensor.element_steps
+    if tensor.corners:
+        record["is_im2col"], record["corners"][:, : len(tensor.shape) - 2] = True, tensor.corners
+    return record.tobytes()
+
+
+@lru_cache(maxsize=1024)
+def decoded(content: bytes) -> MappedTensor | None:
+    """Its `offset` is its address. None if it is no map, or one with a layout or a type that the tracer lacks."""
+    if len(content) != MAP_BYTES:
+        return None
+    record = np.frombuffer(content, RECORD)[0]
+    its = {name: record[name].tolist() for name in RECORD.names or ()}
+    kind, swizzle, rank = its["elemtype"], its["swizzle_mode"], its["rank"] + 1
+    if its["mark"] != MARK or its["interleave_layout"] or kind >= len(_ELEMENT_BYTES) or swizzle > 3:
+        return None
+    lower, upper = (tuple(each[: rank - 2]) for each in its["corners"])
+    return MappedTensor(
+        buffer="global memory",
+        offset=its["global_address"],
+        element_bytes=_ELEMENT_BYTES[kind],
+        shape=tuple(each or 2**32 for each in its["global_dim"][:rank]),
+        stride_bytes=tuple(its["global_stride"][: rank - 1]),
+        box=tuple(its["box_dim"][: 2 if its["is_im2col"] else rank]),
+        element_steps=tuple(its["element_stride"][:rank]),
+        swizzle=SWIZZLES[swizzle],
+        corners=(lower, upper) if its["is_im2col"] else None,
+        element_type=ELEMENT_TYPES[kind],
+        pads_with_nan=bool(its["fill_mode"]),
+    )
 
 
 def swizzled(addresses: np.ndarray, span: int, first_row: np.ndarray | int = 0) -> np.ndarray:
@@ -69,7 +135,7 @@ def refusals(tensor: MappedTensor) -> Iterator[str]:
         yield f"its element steps are {tensor.element_steps}, and each must be from 1 to 8"
     if (row := tensor.box[0] * tensor.element_bytes) % PIECE_BYTES:
         yield f"a row of its box has {row} bytes, which is no multiple of 16"
-    if tensor.swizzle not in (0, 32, 64, 128):
+    if tensor.swizzle not in SWIZZLES:
         yield f"its swizzle is {tensor.swizzle} bytes, and must be 0, 32, 64 or 128"
     if 0 < tensor.swizzle < row:
         yield f"a row of its box has {row} bytes, more than its swizzle of {tensor.swizzle}"
@@ -114,6 +180,17 @@ def box_at(tensor: MappedTensor, start: np.ndarray, shifts: np.ndarray | None) -
         (is_inside[:, :, None] * lengths[:, None]).reshape(len(along), -1),
         (np.arange(offsets.shape[1])[:, None] * max(row_bytes, tensor.swizzle) + pieces).reshape(-1),
     )
+
+
+def as_loaded(tensor: MappedTensor, pieces: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """A load can round to TF32, and pad with NaN in place of zero."""
+    if tensor.element_type.startswith("tf32"):
+        bits = pieces.view(np.uint32)
+        rounded = bits + 0xFFF + (bits >> 13 & 1) >> 13 << 13
+        pieces = np.where(np.isnan(bits.view(np.float32)), 0x7FFFE000, rounded).view(pieces.dtype)
+    if tensor.pads_with_nan:
+        pieces[:, None].view(np.uint16)[np.arange(0, PIECE_BYTES, 2) >= lengths[:, None]] = 0x7FF7
+    return pieces
 
 
 def _tile(tensor: MappedTensor, start: np.ndarray) -> list[np.ndarray]:

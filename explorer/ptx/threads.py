@@ -14,7 +14,6 @@ from explorer.ptx.memory import Memory
 from explorer.ptx.ordering import Ordering
 from explorer.ptx.program import Program
 from explorer.ptx.syntax import Unsupported
-from explorer.ptx.tensor_maps import MappedTensor
 from explorer.ptx.values import STORAGE, Reader
 from explorer.units import round_up
 
@@ -43,7 +42,6 @@ class Run:
     counter: Counter
     ordering: Ordering
     textures: dict[int, Any]
-    tensor_maps: dict[bytes, tuple[MappedTensor, int]]  # by the bytes that stand for each; with its base
     findings: Findings = field(default_factory=Findings)
 
 

@@ -20,6 +20,8 @@ from explorer.runtime.stopping import POLL_SECONDS, ahead, stop_if_unwanted
 from explorer.runtime.stopping import usable_cores as usable_cores
 from explorer.runtime.toolchains import TOOLCHAINS
 
+_LAUNCH_VERSION = 1  # of what `Compiled.launch` holds on disk
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -94,7 +96,7 @@ def compile_many(kernels: Iterable[KernelSource], arch: str) -> list[Compiled | 
 def disk_key(kernel: KernelSource, arch: str) -> str:
     if kernel.language != "cuda":
         flags = TOOLCHAINS[kernel.language].flags(kernel, arch)
-        return json.dumps([compiler_version(kernel.language), arch, flags, repr(kernel)])
+        return json.dumps([compiler_version(kernel.language), arch, flags, repr(kernel), _LAUNCH_VERSION])
     flags = nvrtc.code_flags(kernel, arch)
     key = [compiler_version(), flags, kernel.file, kernel.entry, nvrtc.source_of(kernel), kernel.headers]
     # The first form of entry had no launch rules, which a shipped kernel's plan keeps by itself.

@@ -6,7 +6,7 @@ None of CuPy's array operations is used, since each would cost a run-time compil
 import ctypes
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,20 +14,20 @@ import cupy
 import numpy as np
 from cupy.cuda import driver, runtime, texture
 
-from explorer.core.arguments import Argument, Pointer, Struct, TensorMap, Texture
+from explorer.core.arguments import Argument, Pointer, Struct, TensorMap, Texture, TypedTensorMap
 from explorer.core.plan import Stage
 from explorer.errors import RunError
+from explorer.ptx.tensor_maps import ELEMENT_TYPES, SWIZZLES
 from explorer.runtime.compiler import Compiled
 
 Call = Callable[[], object]
 Addresses = Mapping[str, int]
 
 _TENSOR_MAP_BYTES = 128
-_TENSOR_MAP_TYPES = {1: 0, 2: 1, 4: 2, 8: 4}  # CUtensorMapDataType of the unsigned integer of each size
+_TENSOR_MAP_TYPES = (*ELEMENT_TYPES[:8], "f64", "bf16", "f32.ftz", *ELEMENT_TYPES[11:])  # CUtensorMapDataType
 _BINARY_VERSION = driver.CU_FUNC_ATTRIBUTE_BINARY_VERSION
-_SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}  # CUtensorMapSwizzle
 _L2_PROMOTION_128B = 2
-_PROGRAMMATIC_STREAM_SERIALIZATION = 6  # CUlaunchAttributeID
+_COOPERATIVE, _PROGRAMMATIC_STREAM_SERIALIZATION = 2, 6  # CUlaunchAttributeID
 
 
 class Gpu:
@@ -86,6 +86,8 @@ class Gpu:
             driver.funcSetAttribute(function.ptr, allowance, stage.shared_bytes)
         shape = (*stage.grid, *stage.block, stage.shared_bytes)
         starts_early = stage.starts_early and driver.funcGetAttribute(_BINARY_VERSION, function.ptr) >= 90
+        switches = [_PROGRAMMATIC_STREAM_SERIALIZATION] * starts_early + [_COOPERATIVE] * stage.is_cooperative
+        launch = partial(_SwitchedLaunch, switches) if switches else _Launch
         made: dict[tuple[int, int], _Parameter] = {}
 
         def parameter(index: int, argument: Argument, addresses: Addresses) -> _Parameter:
@@ -97,7 +99,7 @@ class Gpu:
             return made[key]
 
         return [
-            (_EarlyLaunch if starts_early else _Launch)(
+            launch(
                 function,
                 shape,
                 self.stream,
@@ -192,13 +194,16 @@ class _LaunchConfig(ctypes.Structure):
     )
 
 
-class _EarlyLaunch(_Launch):
-    """Programmatic dependent launch, which CuPy's launchKernel cannot ask for."""
+class _SwitchedLaunch(_Launch):
+    """With launch attributes turned on, which CuPy's launchKernel cannot ask for."""
+
+    def __init__(self, switches: list[int], *launch: Any) -> None:
+        super().__init__(*launch)
+        self._attributes = (_Attribute * len(switches))(*(_Attribute(each, (1,)) for each in switches))
 
     def __call__(self) -> None:
         function, *shape, stream, parameters, _ = self._arguments
-        attribute = _Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, (1,))
-        config = _LaunchConfig(tuple(shape), stream, ctypes.pointer(attribute), 1)
+        config = _LaunchConfig(tuple(shape), stream, self._attributes, len(self._attributes))
         pointers = ctypes.c_void_p(function), ctypes.c_void_p(parameters), None
         if status := _libcuda().cuLaunchKernelEx(ctypes.byref(config), *pointers):
             raise driver.CUDADriverError(status)
@@ -244,9 +249,10 @@ def _encode_tensor_map(tiles: TensorMap, address: int) -> bytes:
         )
     else:
         encode, box = _libcuda().cuTensorMapEncodeTiled, (narrow(*tiles.box),)
+    typed = tiles if isinstance(tiles, TypedTensorMap) else None
     status = encode(
         ctypes.byref(room, start),
-        _TENSOR_MAP_TYPES[tiles.element_bytes],
+        _TENSOR_MAP_TYPES.index(typed.element_type if typed else f"u{8 * tiles.element_bytes}"),
         len(tiles.shape),
         ctypes.c_void_p(address),
         wide(*tiles.shape),
@@ -254,9 +260,9 @@ def _encode_tensor_map(tiles: TensorMap, address: int) -> bytes:
         *box,
         narrow(*tiles.element_steps),
         0,  # no interleave
-        _SWIZZLES[tiles.swizzle],
+        SWIZZLES.index(tiles.swizzle),
         _L2_PROMOTION_128B,
-        0,  # what lies outside reads as zero
+        int(bool(typed and typed.pads_with_nan)),
     )
     if status:
         raise RunError(f"The driver refused {tiles} at address {address:#x}, with error {status}.")

@@ -1,7 +1,6 @@
 """Compile a Plan for the GPU that will run it, whichever device it was planned for."""
 
 import math
-from dataclasses import replace
 
 from explorer.core.arguments import Struct
 from explorer.core.plan import Plan, Stage
@@ -10,6 +9,7 @@ from explorer.hardware.device import Device
 from explorer.hardware.occupancy import occupancy
 from explorer.hardware.waves import LARGEST_CLUSTER
 from explorer.runtime.compiler import Compiled, compile_kernel, compile_many, is_compiled
+from explorer.runtime.triton_launcher import launched
 
 
 class OutOfSharedMemoryError(IllegalConfigError):
@@ -18,22 +18,19 @@ class OutOfSharedMemoryError(IllegalConfigError):
 
 
 def as_compiled(plan: Plan, device: Device, *, may_compile: bool = True) -> Plan:
-    """With what Triton's compiler decides of a launch: its shared memory, and any warps that it adds."""
+    """With what Triton's compiler decides of a launch: its shared memory, warps, arguments and workspace."""
     stage, arch = plan.main_stage, device.arch or ""
     if stage.kernel.language != "triton" or not (may_compile or is_compiled(stage.kernel, arch)):
         return plan
-    launch = compile_kernel(stage.kernel, arch).launch
-    if (needed := launch["shared_bytes"]) > device.shared_per_block:
+    compiled = compile_kernel(stage.kernel, arch)
+    if (needed := compiled.launch["shared_bytes"]) > device.shared_per_block:
         error = OutOfSharedMemoryError(
             f"A block needs {needed:,} bytes of shared memory, and the limit on {device.name} is "
             f"{device.shared_per_block:,}."
         )
         error.needed, error.limit = needed, device.shared_per_block
         raise error
-    shared = (("Triton's buffers", needed),) if needed else ()
-    return replace(
-        plan, stages=(replace(stage, shared=shared, block=(launch["warps"] * device.warp_size, 1, 1)),)
-    )
+    return launched(plan, compiled, device)
 
 
 def compile_stages(plan: Plan, device: Device) -> tuple[Compiled, ...]:

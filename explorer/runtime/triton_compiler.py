@@ -49,7 +49,7 @@ def run(kernel: KernelSource, arch: str, options: Sequence[str], ptx: bool) -> O
             frames = list(internals.frames_of(error))
             raise CompileError(_explain(kernel, arch, frames, said.read().decode(errors="replace"))) from None
     listings = {form.upper(): binary.forms[form] for form in ("ttgir", "ptx")}
-    launch = {"shared_bytes": binary.metadata["shared"], "warps": binary.metadata["num_warps"]}
+    launch = internals.launch_of(binary)
     return Output(binary.forms["cubin"], binary.name, binary.log, listings["PTX"], (), listings, launch)
 
 

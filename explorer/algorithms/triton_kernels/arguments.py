@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from explorer import checks
 from explorer.algorithms.triton_kernels import internals
+from explorer.algorithms.triton_kernels.descriptors import GivenDescriptor, is_descriptor
 from explorer.algorithms.triton_kernels.function import TritonFunction
 from explorer.algorithms.triton_kernels.pickling import snapshot_of
 from explorer.algorithms.triton_kernels.tensors import GivenTensor, is_tensor
 from explorer.algorithms.user.binding import Binding, check_not_reserved
-from explorer.core.arguments import Field, Pointer, Scalar
+from explorer.core.arguments import Descriptor, Field, Pointer, Scalar
 from explorer.core.snapshot import Snapshot
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, IllegalConfigError
 
 _SCALAR_TYPES = {
     **{
@@ -55,6 +57,8 @@ def kept(name: str, value: Any) -> Any:
     """With a private copy of each tensor and jitted function. One in a tuple is named as in `xs[0]`."""
     if isinstance(value, tuple | list):
         return _like(value, [kept(f"{name}[{index}]", each) for index, each in enumerate(value)])
+    if is_descriptor(value):
+        return GivenDescriptor.of(f"arguments[{name!r}]", value)
     if is_tensor(value):
         return GivenTensor.of(f"arguments[{name!r}]", value)
     if internals.definition_of(value):
@@ -63,7 +67,8 @@ def kept(name: str, value: Any) -> Any:
 
 
 def for_rules(value: Any) -> Any:
-    return _mapped(value, lambda tensor: tensor.value)
+    """A descriptor is its base."""
+    return _mapped(value, lambda tensor: tensor.value, lambda _, base: base)
 
 
 def for_heuristics(value: Any) -> Any:
@@ -75,11 +80,37 @@ def for_the_compiler(value: Any) -> Any:
     return _mapped(value, lambda tensor: replace(tensor.stand_in, dtype=tensor.array.dtype.name))
 
 
+def with_block_shapes(keywords: dict[str, Any], hook: Callable[..., Any] | None) -> dict[str, Any]:
+    """Each descriptor as the config's knobs and its pre_hook leave it."""
+    found: list[tuple[str, GivenDescriptor, Any]] = []
+
+    def show(name: str, given: GivenDescriptor, base: Any) -> Any:
+        given = given.for_config(name, keywords)
+        found.append((name, given, given.stand_in(base)))
+        return found[-1][2]
+
+    shown = {
+        name: _mapped(value, lambda tensor: tensor.stand_in, partial(show, name))
+        for name, value in keywords.items()
+    }
+    if hook and found:
+        try:
+            hook(shown)
+        except Exception as error:
+            message = f"The config's pre_hook raised {type(error).__name__}: {error}"
+            raise IllegalConfigError(message) from error
+    left = (given.changed(name, vars(stand_in)) for name, given, stand_in in found)
+    return {
+        name: _mapped(value, lambda tensor: tensor, lambda *_: next(left)) for name, value in keywords.items()
+    }
+
+
 def binding_of(arguments: Mapping[str, Any], types: Mapping[str, Any]) -> Binding:
     """Both are by the user's names. Triton says of no pointer that it is only read, unless it is `tl.const`."""
     binding = Binding("", {name: for_rules(value) for name, value in arguments.items()})
     for name in types:
         for path, value, kind in _leaves(name, arguments[name], types[name]):
+            value = value.base if isinstance(value, GivenDescriptor) else value
             if isinstance(value, GivenTensor):
                 check_not_reserved(path)
                 binding.arrays[path] = value.array
@@ -87,14 +118,16 @@ def binding_of(arguments: Mapping[str, Any], types: Mapping[str, Any]) -> Bindin
     return binding
 
 
-def launch_arguments(name: str, value: Any, kind: Any) -> Iterator[Field]:
+def launch_arguments(name: str, value: Any, kind: Any) -> Iterator[Field | Descriptor]:
     """None for a constexpr, which an integer that equals 1 has become too."""
     for path, leaf, its_kind in _leaves(name, value, kind):
         if its_kind in _SCALAR_TYPES:
             yield Scalar(leaf, _SCALAR_TYPES[its_kind])
         elif isinstance(leaf, GivenTensor) and its_kind.startswith("*"):
             yield Pointer(path)
-        elif its_kind != "constexpr" or isinstance(leaf, GivenTensor):
+        elif isinstance(leaf, GivenDescriptor) and its_kind.startswith("tensordesc"):
+            yield leaf.argument(path)
+        elif its_kind != "constexpr" or isinstance(leaf, GivenTensor | GivenDescriptor):
             raise ExplorerError(
                 f"arguments[{path!r}] cannot be passed as the {its_kind} that the kernel takes."
             )
@@ -108,9 +141,15 @@ def _leaves(name: str, value: Any, kind: Any) -> Iterator[tuple[str, Any, str]]:
         yield name, value, kind
 
 
-def _mapped(value: Any, form: Callable[[GivenTensor], Any]) -> Any:
+def _mapped(
+    value: Any,
+    form: Callable[[GivenTensor], Any],
+    described: Callable[[GivenDescriptor, Any], Any] = GivenDescriptor.stand_in,
+) -> Any:
     if isinstance(value, tuple):
-        return _like(value, [_mapped(each, form) for each in value])
+        return _like(value, [_mapped(each, form, described) for each in value])
+    if isinstance(value, GivenDescriptor):
+        return described(value, form(value.base))
     if isinstance(value, Snapshot):
         return value.restored()
     return form(value) if isinstance(value, GivenTensor) else value

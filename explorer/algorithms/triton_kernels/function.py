@@ -1,7 +1,7 @@
 """What a Kernel keeps of a Triton function: plain data, taken when the Kernel is made."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -39,6 +39,15 @@ class TritonFunction:
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
         return dict(inspect.signature(self.jitted.fn).parameters)
+
+    def pre_hook(self, keywords: Mapping[str, Any]) -> Callable[..., Any] | None:
+        """Of the autotuner's config that is most like these values."""
+
+        def likeness(config: Any) -> int:
+            return sum(keywords.get(name) == value for name, value in config.all_kwargs().items())
+
+        configs = self.configs.restored()
+        return max(configs, key=likeness).pre_hook if any(each.pre_hook for each in configs) else None
 
     @property
     def file(self) -> str:

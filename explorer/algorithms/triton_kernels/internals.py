@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import triton
@@ -15,6 +16,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, CompilationError, make_backend
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITCallable, JITFunction, KernelInterface, create_function_from_signature
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 _ANY_TARGET = GPUTarget("cuda", 80, 32)  # all of NVIDIA's specialise arguments alike
 
@@ -98,9 +100,29 @@ def compiled(jitted: Any, keywords: Mapping[str, Any], capability: int) -> Binar
     # A hit in Triton's own cache comes without the register report.
     with tempfile.TemporaryDirectory() as folder, knobs.cache.scope(), knobs.nvidia.scope():
         knobs.cache.dir, knobs.nvidia.dump_ptxas_log = folder, True
-        with contextlib.redirect_stdout(log):
+        with contextlib.redirect_stdout(log), _as_if_on(target):
             kernel = triton.compile(ASTSource(jitted, *typed), target=target, options=vars(options))
     return Binary(kernel.name, dict(kernel.asm), log.getvalue(), kernel.metadata._asdict())
+
+
+def launch_of(binary: Binary) -> dict[str, Any]:
+    """What the launcher reads of a compiled kernel."""
+    said = binary.metadata
+    return {
+        "shared_bytes": said["shared"],
+        "warps": said["num_warps"],  # with those that warp specialisation adds
+        "scratch_bytes": said["global_scratch_size"],  # of each block
+        "tensor_maps": said.get("tensordesc_meta") or [],  # one for each descriptor, or none without TMA
+        "tensor_memory_columns": said.get("tmem_size") or 0,
+        "is_instrumented": bool(said["profile_scratch_size"]) or "gsan" in said["instrumentation_mode"],
+    }
+
+
+def unchecked_descriptor(named: Mapping[str, Any]) -> Any:
+    """Its constructor would ask the base for what only a PyTorch tensor has."""
+    descriptor = object.__new__(TensorDescriptor)
+    vars(descriptor).update(named)
+    return descriptor
 
 
 def frames_of(error: BaseException | None) -> Iterator[tuple[str, int, int, str]]:
@@ -112,6 +134,17 @@ def frames_of(error: BaseException | None) -> Iterator[tuple[str, int, int, str]
         else:
             yield "", 0, 0, str(error) or type(error).__name__
         error = error.__cause__
+
+
+@contextlib.contextmanager
+def _as_if_on(target: GPUTarget) -> Iterator[None]:
+    """`tl.target_info` and a descriptor's atomics ask the driver, and not the compiler, which GPU it is."""
+    drivers = triton.runtime.driver
+    usual, drivers._active = drivers._active, SimpleNamespace(get_current_target=lambda: target)
+    try:
+        yield
+    finally:
+        drivers._active = usual
 
 
 def _is_interpreted(value: Any) -> bool:

@@ -14,7 +14,6 @@ from explorer.algorithms.triton_kernels.pickling import snapshot_of
 from explorer.algorithms.triton_kernels.spelling import KEYWORDS, Spelling
 from explorer.algorithms.user.launch import Launch
 from explorer.algorithms.user.rules import Rule
-from explorer.core.arguments import Pointer
 from explorer.core.kernel_source import KernelSource
 from explorer.core.plan import Stage, Work
 from explorer.errors import ExplorerError, IllegalConfigError
@@ -27,7 +26,6 @@ _NOT_FOR_TRITON = {
     "options": "give a launch's options, such as maxnreg, in knobs or arguments",
     "symbols": "it has no __constant__ variables",
 }
-_SCRATCH = (Pointer(None), Pointer(None))  # the launcher adds two: for tensor maps, and for its profiler
 _WARP_SIZE = 32
 
 
@@ -51,7 +49,7 @@ class TritonLaunch(Launch):
         own_knobs = {name: list(knobs.values[name].values()) for name in own_knobs}
         self.kept = {"source": function, "arguments": arguments, "knobs": own_knobs}
         if any(config.pre_hook for config in configs):
-            self.notes = ("The pre_hook of its autotuner's configs is not run.",)
+            self.notes += ("A config's pre_hook only sets up tensor descriptors here, and changes no array.",)
 
         types = {name: self._type_of(self._names[name]) for name in arguments}
         self.binding = passing.binding_of(arguments, types)
@@ -82,9 +80,10 @@ class TritonLaunch(Launch):
         return tuple(sorted(sizes, key=lambda name: name != "num_stages"))
 
     def facts(self, legal: Rule, has_reference: bool) -> object:
+        hooks = dict.fromkeys(config.pre_hook for config in self.function.configs.restored())
         heuristics = [
             (name, Rule(name, each, inspect.signature(each).parameters).code)
-            for name, each in self.function.heuristics
+            for name, each in (*self.function.heuristics, *(("pre_hook", hook) for hook in hooks if hook))
         ]
         arguments = {name: label_of(value) for name, value in self._for_the_compiler(self._arguments).items()}
         return (
@@ -101,7 +100,7 @@ class TritonLaunch(Launch):
         return {name: passing.for_rules(value) for name, value in keywords.items()} | self.values
 
     def stage(self, name: str, knobs: Mapping[str, Any], work: Work) -> Stage:
-        """Its shared memory is the compiler's to say: see `runtime.launchable.as_compiled`."""
+        """Its shared memory and arguments are the compiler's to say: see `runtime.launchable.as_compiled`."""
         keywords = self._keywords(knobs)
         options = internals.option_defaults() | keywords
         warps, blocks = (_power_of_two(option, options[option]) for option in ("num_warps", "num_ctas"))
@@ -123,7 +122,10 @@ class TritonLaunch(Launch):
             grid=(x * blocks, y, z),
             block=(_WARP_SIZE * warps, 1, 1),
             cluster=blocks,
-            arguments=(*arguments, *_SCRATCH),
+            arguments=(),
+            call=tuple(arguments),
+            starts_early=bool(options["launch_pdl"]),
+            is_cooperative=bool(options["launch_cooperative_grid"]),
             work=work,
         )
 
@@ -152,6 +154,7 @@ class TritonLaunch(Launch):
     def _keywords(self, knobs: Mapping[str, Any]) -> dict[str, Any]:
         """All that the launch is given, by the function's own names."""
         keywords = self._arguments | self._knobs.meaning(knobs)
+        keywords = passing.with_block_shapes(keywords, self.function.pre_hook(keywords))
         for name, heuristic in self.function.heuristics:
             try:
                 value = heuristic({key: passing.for_heuristics(each) for key, each in keywords.items()})

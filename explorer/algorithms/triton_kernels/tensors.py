@@ -52,6 +52,10 @@ class TensorStandIn:
     def data_ptr(self) -> int:
         return self.misalignment
 
+    def zero_(self) -> Self:
+        """As a config's pre_hook may ask. An array starts as it was given, all the same."""
+        return self
+
     def __len__(self) -> int:
         return self.shape[0]
 

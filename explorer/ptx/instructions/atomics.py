@@ -34,6 +34,11 @@ def _update(name: str, kind: str) -> Callable[..., Any]:
     return lambda old, new: encode(rounded(function(decode(old, kind), decode(new, kind)), kind), kind)
 
 
+def reduction(name: str, kind: str) -> Callable[[np.ndarray, np.ndarray, np.ndarray], object]:
+    """For TMA: it updates memory at some indices, which may repeat, with as many values."""
+    return lambda memory, index, values: _in_turn(memory, index, _update(name, kind), [values])
+
+
 def _add_flushing(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Global memory's float32 adder has no subnormal numbers."""
     return flushed(flushed(old, "f32") + flushed(new, "f32"), "f32")

@@ -8,19 +8,21 @@ import numpy as np
 
 from explorer.ptx import streaming
 from explorer.ptx.findings import Kind
+from explorer.ptx.instructions.atomics import reduction
 from explorer.ptx.instructions.signals import in_block
 from explorer.ptx.instructions.table import builds
 from explorer.ptx.mbarriers import MOST_COUNTED, Mbarrier
 from explorer.ptx.syntax import Instruction, Stopped
-from explorer.ptx.tensor_maps import PIECE_BYTES, box_at, misuse, swizzled
+from explorer.ptx.tensor_maps import PIECE_BYTES, MappedTensor, as_loaded, box_at, misuse, refusals, swizzled
 from explorer.ptx.threads import Threads
-from explorer.ptx.values import Step, address_reader, elements, reader
+from explorer.ptx.values import TYPES, Step, address_reader, elements, reader, types_of
 
 _BOX_ALIGNMENT = 128  # in shared memory
 _MODIFIERS = (
     "async bulk tensor 1d 2d 3d 4d 5d tile im2col global shared::cta shared::cluster bulk_group "
     "mbarrier::complete_tx::bytes multicast::cluster L2::cache_hint"
 )
+_REDUCTIONS = ("add", "min", "max", "and", "or", "xor", "inc", "dec")
 
 
 class _Pieces(NamedTuple):
@@ -28,6 +30,7 @@ class _Pieces(NamedTuple):
     near: np.ndarray  # its address in shared memory: where a load puts it, and where a store takes it
     far: np.ndarray
     lengths: np.ndarray  # its bytes that exist at the far end
+    tensor: MappedTensor | None = None
 
 
 _Cutter = Callable[[Threads], Iterator[_Pieces]]
@@ -43,9 +46,9 @@ def _commit_or_wait(instruction: Instruction) -> Step | None:
     return lambda threads: threads.bulk_stores.wait(threads, allowed)
 
 
-@builds("cp", taking=f"{_MODIFIERS} prefetch L2")
+@builds("cp", taking=f"{_MODIFIERS} prefetch L2 reduce noftz {' '.join(_REDUCTIONS)}")
 def _copy(instruction: Instruction) -> Step | None:
-    if not instruction.has("bulk"):
+    if not instruction.has("bulk") or (instruction.has("reduce") and instruction.space != "global"):
         return None
     if instruction.has("prefetch"):
         return lambda threads: None
@@ -67,9 +70,10 @@ def _copy(instruction: Instruction) -> Step | None:
 
     def load(threads: Threads) -> None:
         signalled = np.broadcast_to(barriers(threads), threads.count)
-        for lanes, to, origin, lengths in cut(threads):
+        for lanes, to, origin, lengths, tensor in cut(threads):
             if instruction.has("global"):
                 data = streaming.load_global(threads, instruction, lanes, origin, lengths)
+                data = as_loaded(tensor, data, lengths) if tensor else data
             else:
                 data = streaming.load_shared(threads, instruction, lanes, origin, None)
             if receivers is None:
@@ -89,9 +93,15 @@ def _copy(instruction: Instruction) -> Step | None:
 def _store(threads: Threads, instruction: Instruction, cut: _Cutter) -> None:
     """As on an H100, a piece that is only partly inside the tensor is written whole."""
     for pieces in cut(threads):
-        lanes, origin, to, _ = (each[pieces.lengths > 0] for each in pieces)
+        lanes, origin, to = (each[pieces.lengths > 0] for each in pieces[:3])
         data = streaming.load_shared(threads, instruction, lanes, origin, threads.bulk_stores)
-        streaming.store_global(threads, instruction, lanes, to, data)
+        if name := next((each for each in _REDUCTIONS if instruction.has(each)), None):
+            kind = pieces.tensor.element_type if pieces.tensor else types_of(instruction)[0]
+            kind = "f32" if "f32" in kind else kind
+            values = data[:, None].view(TYPES[kind])
+            streaming.reduce_global(threads, instruction, lanes, to, values, reduction(name, kind))
+        else:
+            streaming.store_global(threads, instruction, lanes, to, data)
 
 
 def _deliver(
@@ -146,11 +156,15 @@ def _box_cutter(instruction: Instruction, near: object, far: object, offsets: ob
     def cut(threads: Threads) -> Iterator[_Pieces]:
         named, starts = threads.of_lanes(maps), threads.of_lanes(places)
         numbers = np.array([threads.of_lanes(read) for read in (*coordinates, *taps)], np.int64)
-        for address in np.unique(named).tolist():
-            its = named == address
+        for tensor, its in streaming.tensor_maps_at(threads, instruction, named):
             lanes, start, here = threads.lanes[its], numbers[: len(coordinates), its], starts[its]
             shifts = numbers[len(coordinates) :, its] if taps else None
-            tensor, base = streaming.tensor_map_at(threads, instruction, address)
+            if flaw := next(refusals(tensor), None):
+                message = f"Line {instruction.line} uses a tensor map that TMA cannot take: {flaw}."
+                threads.findings.add(
+                    "misaligned" if "16" in flaw else "out of bounds", instruction.line, message
+                )
+                raise Stopped(message)
             if (len(tensor.shape), tensor.corners is None) != (len(start), shifts is None):
                 raise Stopped(
                     f"Line {instruction.line} has `{instruction.name}` use a map of {len(tensor.shape)} axes "
@@ -170,8 +184,9 @@ def _box_cutter(instruction: Instruction, near: object, far: object, offsets: ob
             yield _Pieces(
                 np.repeat(lanes, len(box.in_shared)),
                 swizzled(here[:, None] + box.in_shared, tensor.swizzle).reshape(-1),
-                base + box.offsets.reshape(-1),
+                tensor.offset + box.offsets.reshape(-1),
                 box.lengths.reshape(-1),
+                tensor,
             )
 
     return cut
