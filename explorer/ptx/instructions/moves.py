@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.ptx.instructions.formats import decode, encode, flushed, is_float
 from explorer.ptx.instructions.table import builds
-from explorer.ptx.linker import LOCAL_SLOT, SHARED_SLOT, base_of
+from explorer.ptx.linker import LOCAL_SLOT, PARAMETER_SLOT, SHARED_SLOT, base_of
 from explorer.ptx.syntax import Instruction
 from explorer.ptx.threads import Threads
 from explorer.ptx.values import TYPES, Reader, Step, bits_of, elements, pure, reader, types_of, writer
@@ -105,6 +105,8 @@ def _truth(holds: np.ndarray, kind: str) -> np.ndarray:
 @builds("cvta")
 def _convert_address(instruction: Instruction) -> Step:
     (kind,), slot = types_of(instruction), {"shared": SHARED_SLOT, "local": LOCAL_SLOT}.get(instruction.space)
+    if instruction.space == "param":  # its address has the base already, unless it was cut to 32 bits
+        return pure(instruction, lambda a: a | np.uint64(base_of(PARAMETER_SLOT)), kind, kind)
     base = np.array([base_of(slot) if slot else 0], np.uint64)
     return pure(instruction, lambda a: a - base if instruction.has("to") else a + base, kind, kind)
 
