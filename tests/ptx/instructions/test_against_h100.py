@@ -88,7 +88,7 @@ def test_each_form_gives_what_the_h100_gave(opcode):
         ("redux.sync.min.f32", "T = T", "$ o0, i0, -1"),
         ("vadd.s32.s32.s32", "T = T T", "{ .reg .b32 %r; $ %r.h1, i0, i1, i0; }"),
         ("vmad.s32.s32.s32", "T = T T T", None),
-        ("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32", "T = T", "$ [t0], [t0], 16"),
+        ("cp.reduce.async.bulk.shared::cluster.shared::cta.add.u32", "T = T", "$ [t0], [t0], 16, [t0]"),
         (
             "mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.xor.popc",
             "T T = T",

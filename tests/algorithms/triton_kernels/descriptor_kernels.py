@@ -158,3 +158,21 @@ def grid_barrier(programs, **options):
         grid=programs,
         reference=lambda: {"y": np.roll(np.arange(1, programs + 1), -1)},
     )
+
+
+@triton.jit
+def centre(x, y):
+    places = tl.program_id(0) * 4096 + tl.arange(0, 4096)
+    row = tl.load(x + places)
+    tl.store(y + places, row - tl.max(row))
+
+
+def two_blocks():
+    """Each row's largest value passes between the blocks of a cluster."""
+    x = normal(3, 4096, dtype=np.float32)
+    return ex.Kernel(
+        centre,
+        arguments={"x": x, "y": np.zeros_like(x), "num_ctas": 2},
+        grid=3,
+        reference=lambda x: x - x.max(1, keepdims=True),
+    )
