@@ -88,6 +88,8 @@ def why_no_source(report: object) -> str | None:
             "A Triton kernel is not exported as source, since your own function already runs without this package. "
             "ex.as_triton(report) gives its config as a triton.Config."
         )
+    if report.plan.main_stage.kernel.language == "ptx":
+        return "PTX is not exported as source, since no config changes it. report.to_html(path) saves its report."
     return report.plan.not_runnable and f"This config has no source to export. {report.plan.not_runnable}"
 
 

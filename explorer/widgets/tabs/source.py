@@ -47,7 +47,8 @@ class SourceView(ipywidgets.VBox):
         kernel = self._report.stages[self.stage.value].stage.kernel
         texts = _own_texts(kernel)
         steps = {"TTGIR": disassembly.ttgir} if kernel.language == "triton" else {}
-        steps["PTX"] = disassembly.ptx
+        if kernel.language != "ptx":
+            steps["PTX"] = disassembly.ptx
         self._is_loading, shown = True, self.form.value
         self.form.options = [*texts, *steps, "SASS"]
         self.form.value = shown if shown in self.form.options else kernel.file
@@ -77,6 +78,12 @@ class SourceView(ipywidgets.VBox):
 
 
 def _own_texts(kernel: KernelSource) -> dict[str, str]:
+    if kernel.language == "ptx":  # numbered, since findings name its lines
+        return {
+            kernel.file: "\n".join(
+                f"{number:>4}  {line}" for number, line in enumerate(kernel.code.split("\n"), 1)
+            )
+        }
     if kernel.language == "triton":
         lines = (f"{number:>4}  {line}" for number, line in numbered_lines(kernel.code).items())
         constants = "".join(f"{name} = {value}\n" for name, value in kernel.constants)

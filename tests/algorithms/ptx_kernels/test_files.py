@@ -113,6 +113,13 @@ def test_it_runs_on_other_arrays():
     np.testing.assert_array_equal(ex.run(scale(), x=X + 1)["y"], 3 * (X + 1))
 
 
+def test_its_report_is_saved_as_a_page_but_not_as_source(tmp_path):
+    report = ex.analyze(scale())
+    assert "nvJitLink" in report.to_html(tmp_path / "scale.html").read_text(encoding="utf-8")
+    with pytest.raises(ex.ExplorerError, match="PTX is not exported as source"):
+        report.export(tmp_path / "out")
+
+
 def test_forgotten_dynamic_shared_memory_is_named():
     assert "Give it as shared_bytes" in " ".join(ex.analyze(mix(shared_bytes=0)).plan.notes)
 
