@@ -77,6 +77,7 @@ def launch_of(stage: Stage, buffers: list[Buffer], device: Device) -> Launch:
         if stage.kernel.language == "cuda"
         else {},
         l1_bytes=(L1_BYTES + device.shared_per_sm) / resident,
+        is_triton=stage.kernel.language == "triton",
     )
 
 

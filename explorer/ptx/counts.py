@@ -63,7 +63,7 @@ class Counter:
     def __init__(self, width: int, merged: dict[Instruction, int], l1_bytes: float) -> None:
         """`l1_bytes` is how much of L1 one block can count on."""
         self._width, self._merged, self._l1_bytes = width, merged, l1_bytes
-        self._block_weights = np.ones(1)
+        self.block_weights = np.ones(1)
         self._sites: dict[Site, int] = {}
         self._logged: list[tuple[Site, Region, np.ndarray, np.ndarray]] = []
         self._logged_lanes = 0
@@ -78,13 +78,13 @@ class Counter:
     def begin_batch(self, block_weights: np.ndarray) -> None:
         """Each block stands for this many of the grid's."""
         self._work_out()
-        self._block_weights, self._last_mask = block_weights, None
+        self.block_weights, self._last_mask = block_weights, None
 
     def visit(self, block: BasicBlock, mask: np.ndarray) -> None:
         if mask is not self._last_mask:
-            lanes = mask.reshape(len(self._block_weights), -1, LANES).sum(axis=2)
+            lanes = mask.reshape(len(self.block_weights), -1, LANES).sum(axis=2)
             figures = np.stack([(lanes > 0).sum(axis=1), lanes.sum(axis=1), lanes.any(axis=1)])
-            self._last_mask, self._last_figures = mask, figures @ self._block_weights  # type: ignore[assignment]
+            self._last_mask, self._last_figures = mask, figures @ self.block_weights  # type: ignore[assignment]
         self._visits.append((block, self._last_figures))
         self._visit_weights.append(1.0)
 
@@ -165,12 +165,12 @@ class Counter:
                 [logged[index][3] for index in members]
             )
             entry, blocks = entry[starts], lanes[starts] // self._width
-            elapsed = entry * (sum(len(each[2]) for each in logged) / len(logged) / len(self._block_weights))
+            elapsed = entry * (sum(len(each[2]) for each in logged) / len(logged) / len(self.block_weights))
             figures = self._figures(region, kind, size, addresses, blocks, elapsed * size)
             if is_streamed and "sectors" in figures:  # TMA goes past L1
                 figures |= {"missed_sectors": figures["sectors"], "missed_requests": figures["requests"]}
             for name, values in figures.items():
-                weights = values if name.startswith("sampled") else values * self._block_weights[blocks]
+                weights = values if name.startswith("sampled") else values * self.block_weights[blocks]
                 results[:, _COLUMNS[name]] += np.bincount(entry, weights, len(logged))
             self._keep_worst(logged, entry, figures.get("sectors", figures["wavefronts"]), addresses)
         self._results.append(results)

@@ -12,12 +12,13 @@ import numpy as np
 from explorer.ptx import dataflow, linker
 from explorer.ptx.counts import Counter, Counts
 from explorer.ptx.findings import Finding
+from explorer.ptx.idle import idle_instructions
 from explorer.ptx.machine import Machine, Meter, OutOfSteps, Stuck, steps_for
 from explorer.ptx.memory import Memory
 from explorer.ptx.ordering import Ordering
 from explorer.ptx.program import Program
 from explorer.ptx.regions import Buffer, Private, source_name
-from explorer.ptx.syntax import Immediate, PtxError, Stopped, Variable
+from explorer.ptx.syntax import Immediate, Instruction, PtxError, Stopped, Variable
 from explorer.ptx.tensor_maps import MappedTensor, encoded, refusals
 from explorer.ptx.threads import Dim3, Run, Threads
 from explorer.ptx.values import constant, types_of
@@ -64,6 +65,8 @@ class Launch:
     symbols: Mapping[str, bytes] = field(default_factory=dict)  # for __constant__ and __device__ variables
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # of shared arrays, where known
     l1_bytes: float = 32 * 1024  # that one block can count on
+    # Then the user wrote for whole blocks, and the threads and shared memory are the compiler's business.
+    is_triton: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,9 +88,7 @@ def trace(launch: Launch, whole_steps: float, progress: Progress = lambda share:
     cluster = math.prod(launch.program.linked.cluster)
     clusters = total // cluster
     count = min(clusters, max(_FEWEST_SAMPLED - (cluster > 1), _SAMPLED_THREADS // (width * cluster)))
-    sampled, steps = _run(
-        launch, _sample(clusters, count), SAMPLE_STEPS, lambda share: progress(0), may_skip=True
-    )
+    sampled, steps = _run_sample(launch, clusters, count, progress)
     if sampled.stopped and sampled.stopped.endswith(_WAITS_FOR_OTHERS) and total * width <= whole_steps:
         return trace_whole(launch, whole_steps + SAMPLE_STEPS, progress)
     if sampled.complete or sampled.stopped:
@@ -98,15 +99,23 @@ def trace(launch: Launch, whole_steps: float, progress: Progress = lambda share:
             return whole
         progress(0)  # the blocks differ too much for the sample to tell
     elif (more := min(clusters, 16 * count, int(count * _CHEAP_STEPS / steps))) >= 2 * count:
-        return _run(launch, _sample(clusters, more), SAMPLE_STEPS, lambda share: progress(0), may_skip=True)[
-            0
-        ]
+        return _run_sample(launch, clusters, more, progress)[0]
     return sampled
 
 
 def trace_whole(launch: Launch, steps: float, progress: Progress = lambda share: None) -> Traced:
     clusters = math.prod(launch.grid) // math.prod(launch.program.linked.cluster)
     return _run(launch, np.arange(clusters), steps, progress, may_skip=False)[0]
+
+
+def _run_sample(launch: Launch, clusters: int, count: int, progress: Progress) -> tuple[Traced, float]:
+    """It has no outputs, so Triton's long unrolled arithmetic is left out, unless that leaves a fault in doubt."""
+    run = partial(_run, launch, _sample(clusters, count), SAMPLE_STEPS, lambda _: progress(0), may_skip=True)
+    if launch.is_triton and count < clusters and (idle := idle_instructions(launch.program)):
+        traced, steps = run(idle=idle)
+        if not (traced.stopped or any(each.kind == "race" for each in traced.findings)):
+            return traced, steps
+    return run()
 
 
 def _sample(total: int, count: int) -> np.ndarray:
@@ -133,7 +142,13 @@ def _blocks_of(clusters: np.ndarray, grid: Dim3, shape: tuple[int, ...]) -> np.n
 
 
 def _run(
-    launch: Launch, clusters: np.ndarray, limit: float, progress: Progress, *, may_skip: bool
+    launch: Launch,
+    clusters: np.ndarray,
+    limit: float,
+    progress: Progress,
+    *,
+    may_skip: bool,
+    idle: frozenset[Instruction] = frozenset(),
 ) -> tuple[Traced, float]:
     program, total, width = launch.program, math.prod(launch.grid), round_up(math.prod(launch.block), 32)
     blocks, cluster = (
@@ -145,16 +160,18 @@ def _run(
     granule = _granule(program)
     run = Run(
         *(program, launch.grid, launch.block, launch.shared_bytes, blocks),
-        Memory(regions, granule, LARGEST_WATCHED * granule // 4),
+        Memory(regions, granule, LARGEST_WATCHED * granule // 4, idle),
         Counter(width, dataflow.merged_widths(program), launch.l1_bytes),
         Ordering(len(blocks), width, cluster),
         textures,
+        launch.is_triton,
     )
     weights = np.ones(len(blocks))
     if len(blocks) < total:
         weights[cluster:-cluster] = (total - 2 * cluster) / (len(blocks) - 2 * cluster)
     shared = [
-        (source_name(each), start, each.size or launch.shared_bytes) for each, start in program.linked.shared
+        ("shared memory" if launch.is_triton else source_name(each), start, each.size or launch.shared_bytes)
+        for each, start in program.linked.shared
     ]
     local = [("its local memory", 0, program.linked.local_bytes)]
     block_bytes = sum(size for _, _, size in shared) * (1 + 24 // granule)
@@ -169,7 +186,8 @@ def _run(
         meter.tick()
         run.counter.begin_batch(weights[first : first + count])
         run.memory.begin_batch(
-            Private("shared", shared, count, launch.shapes), Private("local", local, count * width)
+            Private("shared", shared, count, launch.shapes, launch.is_triton),
+            Private("local", local, count * width),
         )
         machine = Machine(Threads(run, first, count), meter, may_skip=may_skip)
         try:

@@ -40,6 +40,7 @@ class _Round(NamedTuple):
     registers: dict[str, np.ndarray]
     mark: tuple[int, int]
     instructions: float
+    mask: np.ndarray
 
 
 @lru_cache(maxsize=256)
@@ -129,7 +130,8 @@ class Skipper:
         ):
             return
         last_mask, rounds = self._history.get(latch, (mask, []))
-        if last_mask is not mask and (mask & ~last_mask if is_hurried else mask ^ last_mask).any():
+        may_shrink = is_hurried or threads.run.is_triton
+        if last_mask is not mask and (mask & ~last_mask if may_shrink else mask ^ last_mask).any():
             rounds = []
         if len(rounds) >= _MOST_TRIES and is_hurried:
             rounds = []
@@ -137,7 +139,7 @@ class Skipper:
         if len(rounds) >= _MOST_TRIES:
             return
         rounds.append(
-            _Round(dict(threads.registers), threads.counter.mark(), instructions + self.instructions)
+            _Round(dict(threads.registers), threads.counter.mark(), instructions + self.instructions, mask)
         )
         hurried_periods = (1, 2) if loop.uses_mbarriers else (1,)  # warpgroups often take turns
         for period in hurried_periods if is_hurried else _PERIODS:
@@ -154,11 +156,10 @@ class Skipper:
     def _skip(self, pace: "_Pace", is_hurried: bool) -> float:
         """Returns how many periods the average warp skipped."""
         threads, loop = self._threads, pace.loop
-        if not (is_hurried or pace.is_steady):
+        if not (is_hurried or (pace.is_steady and np.array_equal(pace.second.mask, pace.mask))):
             return 0
         each = np.floor(pace.periods_left(only_exits=is_hurried)) - _LAST_ROUNDS
-        each = np.where(pace.mask, np.maximum(0, each if is_hurried else each[pace.mask].min()), 0)
-        times = float(threads.by_warp(each).max(axis=1)[threads.by_warp(pace.mask).any(axis=1)].mean())
+        each, times = self._periods_to_skip(np.maximum(0, each), pace.mask, is_hurried)
         if times == np.inf or times * pace.length < _LEAST_SAVED:
             return 0
         steps = {name: pace.step_of(name) for name in loop.carried}
@@ -183,6 +184,19 @@ class Skipper:
         if is_hurried or dataflow.steering(program) & (uneven | dataflow.from_data(program)):
             muted |= {"out of bounds", "misaligned", "race", "divergent barrier"}
         return times
+
+    def _periods_to_skip(
+        self, most: np.ndarray, mask: np.ndarray, is_hurried: bool
+    ) -> tuple[np.ndarray, float]:
+        """For each thread, and on average. Triton's programs have rounds alike but unequal in number, if causal."""
+        threads = self._threads
+        if threads.run.is_triton:
+            is_in = threads.by_block(mask).any(axis=1)
+            own = np.where(is_in, threads.by_block(np.where(mask, most, np.inf)).min(axis=1), 0)
+            times = np.average(own, weights=is_in * threads.counter.block_weights)
+            return np.repeat(own, threads.width) * mask, float(times)
+        each = np.where(mask, most if is_hurried else most[mask].min(), 0)
+        return each, float(threads.by_warp(each).max(axis=1)[threads.by_warp(mask).any(axis=1)].mean())
 
 
 class _Pace(NamedTuple):

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from explorer.ptx.barriers import Barriers
+from explorer.ptx.idle import is_arithmetic
 from explorer.ptx.instructions import step_for
 from explorer.ptx.loops import Loop, Skipper, loop_of
 from explorer.ptx.program import BasicBlock, is_barrier, is_mbarrier_wait
 from explorer.ptx.syntax import UNSUITED, Instruction, Stopped, Unsupported
 from explorer.ptx.threads import NOTHING, OTHER_PATHS, Threads
-from explorer.ptx.values import reader
+from explorer.ptx.values import Step, reader
 from explorer.ptx.waits import Waits
 
 _SPINS = 16  # rounds of a loop that may be waiting, before other threads get a turn
@@ -43,10 +44,14 @@ class Meter:
     instructions: int = 0
     accesses: int = 0
 
-    def charge(self, block: BasicBlock, threads: int) -> None:
+    def charge(self, block: BasicBlock, threads: int, left_out: int, products: int) -> None:
+        """A product of matrices takes about as long as an access."""
         count = len(block.instructions) + 4  # choosing and ending a block take time too
-        self.instructions, self.accesses = self.instructions + count, self.accesses + block.accesses
-        self.steps += steps_for(count, block.accesses, threads)
+        self.instructions, self.accesses = (
+            self.instructions + count,
+            self.accesses + block.accesses + products,
+        )
+        self.steps += steps_for(count - left_out, block.accesses + products * (not left_out), threads)
 
 
 def steps_for(instructions: float, accesses: float, threads: int) -> float:
@@ -74,7 +79,10 @@ class Machine:
                 continue
             for latch in [each for each in self._rounds if not each.loop[0].rank <= block.rank <= each.rank]:
                 self._leave(latch)
-            self.meter.charge(block, self.threads.count)
+            left_out = len(block.instructions) - len(self._steps_of(block))
+            self.meter.charge(
+                block, self.threads.count, left_out, block.products * self.threads.run.is_triton
+            )
             if (visits := visits + 1) % _BLOCKS_PER_TICK == 0 or len(block.instructions) > 100:
                 self.meter.tick()
             if block.loop:
@@ -138,17 +146,22 @@ class Machine:
         else:
             self._send(latch.following, mask)
 
+    def _steps_of(self, block: BasicBlock) -> list[tuple[Instruction, Step]]:
+        idle = self.threads.memory.idle
+        if (steps := block.steps.get(bool(idle))) is None:
+            kept = (each for each in block.instructions if each not in idle or not is_arithmetic(each))
+            steps = block.steps[bool(idle)] = [(each, step_for(each)) for each in kept]
+        return steps
+
     def _execute(self, block: BasicBlock, mask: np.ndarray) -> None:
         threads = self.threads
         is_everyone = not (self._ready or self._barriers.waiting or self._spinning or self._waits.blocks)
         threads.activate(mask, NOTHING if is_everyone else OTHER_PATHS)
         threads.counter.visit(block, mask)
         self._barriers.note(block, mask)
-        if block.steps is None:
-            block.steps = list(map(step_for, block.instructions))
         instruction: Instruction | None = None
         try:
-            for instruction, step in zip(block.instructions, block.steps, strict=True):  # noqa: B007
+            for instruction, step in self._steps_of(block):  # noqa: B007
                 step(threads)
             instruction = block.ending
             self._end(block, mask)

@@ -87,8 +87,9 @@ class Mbarriers:
                 )
                 threads.findings.add("uninitialised", instruction.line, message)
                 raise Stopped(message)
-            if barrier.phase == 0:  # later, its users have long since heard of it
-                threads.memory.shadows[region].follow_writer(threads, instruction, lanes[its], places[its])
+            # After the first phase, its users have long since heard of it.
+            if barrier.phase == 0 and (shadow := threads.memory.shadows.get(region)):
+                shadow.follow_writer(threads, instruction, lanes[its], places[its])
             yield barrier, its
 
     def signal(

@@ -38,7 +38,10 @@ class Reached(NamedTuple):
 
 
 class Memory:
-    def __init__(self, buffers: dict[int, Buffer], granule: int, largest_watched: int) -> None:
+    def __init__(
+        self, buffers: dict[int, Buffer], granule: int, largest_watched: int, idle: frozenset[Instruction]
+    ) -> None:
+        self.idle = idle  # instructions whose values nothing needs
         self.regions: dict[int, Region] = dict(buffers)  # by slot
         self.granule = granule
         self.shadows: dict[Region, Shadow] = {
@@ -50,7 +53,8 @@ class Memory:
     def begin_batch(self, shared: Private, local: Private) -> None:
         self.shadows.pop(self.regions.get(SHARED_SLOT), None)  # type: ignore[arg-type]
         self.regions |= {SHARED_SLOT: shared, LOCAL_SLOT: local}
-        self.shadows[shared] = Shadow(shared, self.granule)
+        if not shared.is_the_compilers:
+            self.shadows[shared] = Shadow(shared, self.granule)
 
     def load(
         self,
@@ -88,11 +92,30 @@ class Memory:
             changed = memory.take(index) != new
             memory[index] = new
             if (shadow := self.shadows.get(region)) and instruction.has(*_STRONG):
-                shadow.initialise(places, size)
+                shadow.initialise(threads, places, size)
                 shadow.read(threads, instruction, its, places, size)
             elif shadow:
                 shadow.write(threads, instruction, its, places, size, changed, memory.take(index) != new)
         return parts
+
+    def touch(
+        self,
+        threads: "Threads",
+        instruction: Instruction,
+        kind: str,
+        addresses: np.ndarray,
+        size: int,
+        lanes: np.ndarray | None = None,
+        space: str | None = None,
+    ) -> None:
+        """A load or a store that moves nothing. Any two threads are taken to write different values."""
+        for region, its, places in self.locate(threads, instruction, kind, addresses, size, lanes, space):
+            if kind == "store" and isinstance(region, Buffer):
+                region.was_written = True
+            if (shadow := self.shadows.get(region)) and kind == "load":
+                shadow.read(threads, instruction, its, places, size)
+            elif shadow:
+                shadow.write(threads, instruction, its, places, size, *np.ones((2, len(its)), bool))
 
     def locate(
         self,
@@ -108,7 +131,8 @@ class Memory:
         lanes = threads.lanes if lanes is None else lanes
         if not len(lanes):
             return
-        addresses = np.broadcast_to(addresses, threads.count)[lanes]
+        if not len(lanes) == len(addresses) == threads.count:
+            addresses = np.broadcast_to(addresses, threads.count)[lanes]
         for region, its, offsets, places in self.reach(
             threads, instruction, kind, lanes, addresses, size, space or instruction.space
         ):
@@ -143,7 +167,8 @@ class Memory:
             if isinstance(region, Private) and len(its):
                 yield Reached(region, its, offsets, offsets + region.stride * copies)
             elif isinstance(region, Buffer) and len(its):
-                region.make(offsets)
+                if instruction not in self.idle:
+                    region.make(offsets)
                 yield Reached(region, its, offsets, offsets)
 
 
@@ -188,7 +213,7 @@ def _by_slot(
 
 def _quoted(region: Region, offset: int, size: int) -> str:
     place = region.place(offset, size)
-    return place if region.space == "local" else f"`{place}`"
+    return place if place.startswith("byte ") else f"`{place}`"
 
 
 def _report(

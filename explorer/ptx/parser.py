@@ -6,6 +6,7 @@ from collections import ChainMap
 from dataclasses import replace
 from typing import Any
 
+from explorer.ptx.source_lines import SourceLines
 from explorer.ptx.syntax import (
     Address,
     Function,
@@ -22,7 +23,9 @@ from explorer.ptx.values import bits_of
 LARGEST_TEXT = 16 * 2**20
 _LARGEST_ALIGNMENT = 2**16
 _NAME = r"[A-Za-z_$%][\w$]*"
-_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_COMMENT = re.compile(r'("[^"\n]*"|\.loc\s[\d \t]+//[^\n]*)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_INLINE_ASM = re.compile(r"// begin inline asm.*?(?:// end inline asm|\Z)", re.DOTALL)
+_LOC = re.compile(r"\.loc\s[^\n]*")
 _STATEMENT = re.compile(
     rf"""\s*(?:(?P<brace>[{{}}])|(?P<loc>\.loc\b[^\n]*)
     |(?P<skipped>;|\.(?:version|target|address_size|file)\b[^\n]*|\.section\b[^{{]*\{{[^}}]*\}}|\.pragma\b[^;]*;)
@@ -42,8 +45,10 @@ _SPACES = ("global", "shared", "local", "const", "param")
 def parse(text: str) -> Module:
     if len(text) > LARGEST_TEXT:
         raise PtxError(f"The PTX is over the limit of {LARGEST_TEXT // 2**20} MiB.")
+    # LLVM numbers the lines of an inline asm on from its statement's, as if they stood so in the source.
+    text = _INLINE_ASM.sub(lambda found: _LOC.sub("", found[0]), text)
     text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text.rstrip("\0"))
-    reader, position = _Reader(has_lines=".loc" in text.replace(".local", "")), 0
+    reader, position = _Reader(text), 0
     while position < len(text):
         found = _STATEMENT.match(text, position)
         start = found.start(found.lastgroup) if found and found.lastgroup else position
@@ -71,30 +76,20 @@ class _Reader:
 
     current: Function
 
-    def __init__(self, has_lines: bool) -> None:
-        self.module, self.text_line, self.has_lines = Module(), 1, has_lines
+    def __init__(self, text: str) -> None:
+        self.module, self.text_line = Module(), 1
+        self.has_lines, self._lines = ".loc" in text.replace(".local", ""), SourceLines(text)
         self.scopes: list[int] = []
         self._names: ChainMap[str, Register | Symbol] = ChainMap()
         self._atoms: dict[str, Any] = {}  # what each token has meant since the names last changed
-        self._scope_count, self._line, self._own_file = 0, 0, ""
-        self._is_merged = False
-        self._callers: dict[tuple[str, ...], int] = {}
+        self._scope_count = 0
         self._jumps: list[tuple[Instruction, list[int]]] = []
 
     def skipped(self, text: str) -> None:
         """Nothing in it changes what the kernel does."""
 
     def loc(self, text: str) -> None:
-        """Code from another file, such as cuda_fp16.h, is charged to the line that it was inlined at."""
-        here, *callers = re.findall(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)\s+(\d+)", text)
-        if self.current.is_entry and not self.current.body and not callers:
-            self._own_file = here[0]
-        if here[0] == (self._own_file or "1") and int(here[1]):
-            self._line = int(here[1])
-        elif callers:
-            is_own = callers[0][0] == (self._own_file or "1")
-            self._line = int(callers[0][1]) if is_own else self._callers.get(callers[0], self._line)
-        self._callers[here], self._is_merged = self._line, not int(here[1])
+        self._lines.read(text, begins_kernel=self.current.is_entry and not self.current.body)
 
     def function(self, text: str) -> None:
         found = _FUNCTION.search(text)
@@ -110,7 +105,7 @@ class _Reader:
             )
             if cluster := re.search(r"\.reqnctapercluster([\d\s,]+)", text):
                 self.current.cluster = tuple(max(1, int(each)) for each in cluster[1].split(","))
-            self._line = 0
+            self._lines.line = 0
             self._open()
 
     def brace(self, text: str) -> None:
@@ -147,9 +142,9 @@ class _Reader:
             guard = self._operands(found[1])[0] if found[1] else None
             if not isinstance(guard, Register | None):
                 raise ValueError(f"its guard {found[1]} is not declared")
-            line = self._line if self.has_lines else self.text_line
+            line = self._lines.line if self.has_lines else self.text_line
             instruction = Instruction(
-                opcode, tuple(modifiers), self._operands(found[3]), guard, line, self._is_merged
+                opcode, tuple(modifiers), self._operands(found[3]), guard, line, self._lines.is_merged
             )
             self.current.body.append(instruction)
             if opcode == "bra":

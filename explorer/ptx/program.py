@@ -25,7 +25,8 @@ class BasicBlock:
     following: "BasicBlock | None" = None
     rank: int = 0
     loop: list["BasicBlock"] = field(default_factory=list)  # of a latch: all the blocks of its loop
-    steps: list[Step] | None = None  # made when it first runs
+    # Made when it first runs, by whether its idle instructions are left out.
+    steps: dict[bool, list[tuple[Instruction, Step]]] = field(default_factory=dict)
 
     @property
     def successors(self) -> list["BasicBlock"]:
@@ -42,6 +43,10 @@ class BasicBlock:
             _STREAMED_ACCESSES if each.is_streamed else bool(each.address) and each.space != "param"
             for each in self.everything
         )
+
+    @cached_property
+    def products(self) -> int:
+        return sum(each.opcode == "mma" for each in self.instructions)
 
     @cached_property
     def reachable(self) -> set["BasicBlock"]:

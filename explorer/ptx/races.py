@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from explorer.ptx.threads import Threads
 
 _STRONGLY = 1  # as a writer's stamp: only by atomics and volatile writes
+_MOST_PUT_OFF = 2**22  # lanes
 CP_ASYNC, BULK = 1, 2  # what has yet to deliver a granule
 _UNDELIVERED = {
     CP_ASYNC: "whose cp.async has not been waited for",
@@ -35,6 +36,11 @@ class Shadow:
         self.updater: np.ndarray | None = None  # the last atomic, in shared memory
         self.in_flight: np.ndarray | None = None  # keys of _UNDELIVERED
         self.borrower: np.ndarray | None = None  # a wgmma or a bulk store that is still reading
+        # Most arrays are only read. Their reads' places, stamps and sizes are entered when a write comes.
+        self._put_off: list[tuple[np.ndarray, np.ndarray, int]] | None = (
+            [] if region.space == "global" else None
+        )
+        self._put_off_lanes = 0
 
     def spread(self, places: np.ndarray, lanes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Each granule that the accesses cover, and the lane that covers it."""
@@ -49,13 +55,21 @@ class Shadow:
         program = threads.run.program
         if intent.is_speculative(program, instruction):
             return
-        granules, lanes = self.spread(places, lanes, 1 if instruction.is_streamed else size)
+        is_atomic, extent = instruction.opcode in ("atom", "red"), 1 if instruction.is_streamed else size
+        if self._put_off is not None and self._put_off_lanes < _MOST_PUT_OFF and not is_atomic:
+            self._put_off.append((places, threads.ordering.stamps(instruction, threads.ids[lanes]), extent))
+            self._put_off_lanes += len(lanes)
+            return
+        self._catch_up(threads)
+        if threads.run.is_triton and not is_atomic:
+            originals = _without_replicas(places, lanes // threads.width)
+            places, lanes = places[originals], lanes[originals]
+        granules, lanes = self.spread(places, lanes, extent)
         who, written = threads.ids[lanes], self.writer[granules]
-        is_atomic = instruction.opcode in ("atom", "red")
         if self.region.space == "shared" and not instruction.has("exch"):
             self._check_initialised(threads, instruction, lanes, granules, written, size)
         if is_atomic:
-            self.initialise(places, size)
+            self.initialise(threads, places, size)
         elif (is_flag := written == _STRONGLY).any():
             threads.ordering.polled(who[is_flag])
         matters = None if is_atomic else ~self.is_agreed[granules]
@@ -72,6 +86,13 @@ class Shadow:
         ):
             self._check(threads, instruction, "reads", "updates", self.updater[granules], who, granules, size)
         self.note_readers(granules, stamps)
+
+    def _catch_up(self, threads: "Threads") -> None:
+        for places, stamps, size in self._put_off or ():
+            is_triton, blocks = threads.run.is_triton, (stamps & THREAD) // threads.width
+            originals = _without_replicas(places, blocks) if is_triton else slice(None)
+            self.note_readers(*self.spread(places[originals], stamps[originals], size))
+        self._put_off = None
 
     def note_readers(self, granules: np.ndarray, stamps: np.ndarray) -> None:
         last = self.reader[granules]
@@ -92,6 +113,7 @@ class Shadow:
         lost: np.ndarray,
     ) -> None:
         """`changed` marks the lanes that alter memory, and `lost` those whose value another lane replaced."""
+        self._catch_up(threads)
         granules, lanes = self.spread(places, lanes, 1 if instruction.is_streamed else size)
         who, count = threads.ids[lanes], len(granules) // len(places)
         stamps = threads.ordering.stamps(instruction, who)
@@ -120,8 +142,9 @@ class Shadow:
             self._check(threads, instruction, "writes", "writes", winners, who, granules, size, lost)
             self.is_agreed[granules[is_shared]] = True
 
-    def initialise(self, places: np.ndarray, size: int) -> None:
+    def initialise(self, threads: "Threads", places: np.ndarray, size: int) -> None:
         """For an atomic or a volatile write, which races only with a plain write."""
+        self._catch_up(threads)
         granules, _ = self.spread(places, places, size)
         self.writer[granules] = np.maximum(self.writer[granules], _STRONGLY)
 
@@ -266,6 +289,11 @@ class Shadow:
 
     def _place(self, granule: int, size: int) -> str:
         return f"`{self.region.place(self._offset(granule), size)}`"
+
+
+def _without_replicas(places: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Where a tile is smaller than its block, Triton has several threads load an element, and the first store it."""
+    return np.sort(np.unique((blocks << 40) + places, return_index=True)[1])
 
 
 def _verb(instruction: Instruction, verb: str) -> str:

@@ -79,6 +79,7 @@ class Private:
     arrays: list[tuple[str, int, int]]  # name, start and size
     copies: int
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # as declared
+    is_the_compilers: bool = False  # the source has no arrays in it, and no say in its barriers
     stride: int = 0
     data: np.ndarray = field(init=False)
     _is_inside: np.ndarray = field(init=False)
@@ -108,8 +109,8 @@ class Private:
 
     def place(self, offset: int, size: int) -> str:
         (name, start, _), shape = self._nearest(offset), self._shape(offset)
-        if self.space != "shared":
-            return f"byte {offset} of {name}"
+        if self.space != "shared" or self.is_the_compilers:
+            return f"byte {offset - start} of {name}"
         if shape is None and size > 8:  # a vector, of elements of some unknown size
             return f"(char*){name} + {offset - start}"
         index = (offset - start) // self.element_at(offset, size)
@@ -119,7 +120,7 @@ class Private:
         name, _, length = self._nearest(offset)
         if not length:
             return f"the launch gives it no {self.space} memory there"
-        if self.space != "shared":
+        if self.space != "shared" or self.is_the_compilers:
             return f"that has {length:,} bytes"
         shape = self._shape(offset)
         return _extent(name, shape) if shape else f"`{name}` has {length:,} bytes"

@@ -95,8 +95,7 @@ def load_shared(
     ):
         data[its] = items(region, PIECE_BYTES).take(places // PIECE_BYTES)
         threads.counter.stream(instruction, "load", region, lanes[its], offsets)
-        if "race" not in threads.findings.muted:
-            shadow = threads.memory.shadows[region]
+        if (shadow := threads.memory.shadows.get(region)) and "race" not in threads.findings.muted:
             shadow.read(threads, instruction, lanes[its], places, PIECE_BYTES)
             if groups:
                 groups.begin(lanes[its], transit.lend(shadow, threads, instruction, lanes[its], places))
@@ -113,9 +112,11 @@ def store_shared(
     if reached is None:
         return lambda lane: None
     region, its, offsets, places = reached
-    lanes, shadow = lanes[its], threads.memory.shadows[region]
+    lanes, shadow = lanes[its], threads.memory.shadows.get(region)
     threads.counter.stream(instruction, "store", region, lanes, offsets)
     _write(threads, instruction, region, lanes, places, data[its])
+    if shadow is None:
+        return lambda lane: None
     transit.send_bulk(shadow, places, PIECE_BYTES)
     return lambda lane: transit.land(
         shadow, places[slice(*np.searchsorted(lanes, (lane, lane + 1)))], PIECE_BYTES

@@ -42,6 +42,7 @@ class Run:
     counter: Counter
     ordering: Ordering
     textures: dict[int, Any]
+    is_triton: bool
     findings: Findings = field(default_factory=Findings)
 
 

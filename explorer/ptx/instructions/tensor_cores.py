@@ -91,21 +91,27 @@ def _move_matrices(instruction: Instruction) -> Step:
     registers, address = instruction.operands if is_load else instruction.operands[::-1]
     addresses, count = address_reader(address), len(elements(registers))
     turn: Callable[..., np.ndarray] = _transposed if instruction.has("trans") else np.asarray
-    if is_load:
-        write = words_writer(registers, "b32")
-        return _together(
-            lambda threads: write(
-                threads, turn(_load_matrices(threads, instruction, addresses(threads), count))
-            )
-        )
-    read = words_reader(registers, "b32")
+    read, write = words_reader(registers, "b32"), words_writer(registers, "b32") if is_load else None
+
+    def load(threads: Threads) -> None:
+        assert write
+        write(threads, turn(_load_matrices(threads, instruction, addresses(threads), count)))
 
     def store(threads: Threads) -> None:
         rows = np.zeros((threads.count // 32, 4, 32), np.uint32)
         rows[:, :count] = turn(read(threads)).reshape(-1, 32, count).transpose(0, 2, 1)
         threads.memory.store(threads, instruction, addresses(threads), rows, _rows_of(threads, count))
 
-    return _together(store)
+    move = _together(load if is_load else store)
+
+    def step(threads: Threads) -> None:
+        if instruction not in threads.memory.idle:
+            move(threads)
+            return
+        kind, rows = "load" if is_load else "store", _rows_of(threads, count)
+        threads.memory.touch(threads, instruction, kind, addresses(threads), _ROW_BYTES, rows)
+
+    return step
 
 
 @builds("movmatrix", taking="sync aligned m8n8 trans")

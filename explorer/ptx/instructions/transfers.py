@@ -22,6 +22,9 @@ def _load(instruction: Instruction) -> Step:
         if is_parameter:  # the same for every thread, so it stays one element
             start = address.base.value + address.offset - base_of(PARAMETER_SLOT)
             loaded = threads.memory.regions[PARAMETER_SLOT].data[start : start + size]
+        elif instruction in threads.memory.idle:
+            threads.memory.touch(threads, instruction, "load", addresses(threads), size)
+            return
         else:
             loaded = threads.memory.load(threads, instruction, addresses(threads), size)
         columns = loaded.view(dtype).reshape(-1, len(writes))
@@ -43,6 +46,10 @@ def _store(instruction: Instruction) -> Step:
     def step(threads: Threads) -> None:
         if instruction.has("release"):
             threads.fence()
+        if instruction in threads.memory.idle:
+            size = len(reads) * TYPES[kind].itemsize
+            threads.memory.touch(threads, instruction, "store", addresses(threads), size)
+            return
         values = np.empty((threads.count, len(reads)), TYPES[kind])
         for place, read in enumerate(reads):
             values[:, place] = read(threads)
@@ -71,11 +78,13 @@ def _cp_async(instruction: Instruction) -> Step | None:
             size * ~read_limit(threads) if is_flag else read_limit(threads), threads.count
         )
         addresses, lanes = np.broadcast_to(origin(threads), threads.count), threads.lanes
-        data = threads.memory.load(
-            threads, instruction, addresses, size, lanes[wanted[lanes] >= size], "global"
-        )
+        whole, partial = lanes[wanted[lanes] >= size], lanes[(wanted[lanes] > 0) & (wanted[lanes] < size)]
+        if instruction in threads.memory.idle and not len(partial):
+            threads.memory.touch(threads, instruction, "load", addresses, size, whole, "global")
+            threads.memory.touch(threads, instruction, "store", to(threads), size, space="shared")
+            return
+        data = threads.memory.load(threads, instruction, addresses, size, whole, "global")
         data = data.view(np.uint8).reshape(-1, size)
-        partial = lanes[(wanted[lanes] > 0) & (wanted[lanes] < size)]
         for byte in range(size - 1 if len(partial) else 0):
             its = partial[wanted[partial] > byte]
             data[its, byte] = threads.memory.load(threads, instruction, addresses + byte, 1, its, "global")[
@@ -84,9 +93,8 @@ def _cp_async(instruction: Instruction) -> Step | None:
         for region, its, places in threads.memory.store(
             threads, instruction, to(threads), data, space="shared"
         ):
-            threads.copies.begin(
-                its, transit.send(threads.memory.shadows[region], threads, instruction, its, places, size)
-            )
+            if shadow := threads.memory.shadows.get(region):
+                threads.copies.begin(its, transit.send(shadow, threads, instruction, its, places, size))
 
     return step
 
@@ -106,6 +114,18 @@ def _fence(instruction: Instruction) -> Step:
 @builds("prefetch", "prefetchu", "nanosleep", "griddepcontrol", "setmaxnreg", "pmevent")
 def _no_effect(instruction: Instruction) -> Step:
     return lambda threads: None
+
+
+@builds("createpolicy")
+def _cache_policy(instruction: Instruction) -> Step:
+    """It is only ever passed on as a hint."""
+    write = writer(instruction.operands[0], "b64")
+    return lambda threads: write(threads, np.zeros(1, np.uint64))
+
+
+@builds("tcgen05")
+def _tensor_memory(instruction: Instruction) -> Step:
+    raise Unsupported("Blackwell's tensor memory, which a trace for sm_90 or sm_120 does without,")
 
 
 @builds("call", "trap")

@@ -10,6 +10,7 @@ from explorer.ptx.instructions.formats import FORMATS, decode
 from explorer.ptx.instructions.fragments import fragment, matrix_reader
 from explorer.ptx.instructions.table import builds
 from explorer.ptx.instructions.tensor_cores import kinds_of, shape_of
+from explorer.ptx.linker import SHARED_SLOT, SHARED_START
 from explorer.ptx.syntax import Instruction, Stopped
 from explorer.ptx.tensor_maps import PIECE_BYTES, swizzled
 from explorer.ptx.threads import WARPGROUP, Threads
@@ -59,6 +60,10 @@ def _multiply(instruction: Instruction) -> Step:
 
     def step(threads: Threads) -> None:
         members = _warpgroups(threads, instruction)
+        if instruction in threads.memory.idle:
+            for rows, warps_reading in [(m, 4), (n, 1)][isinstance(first, tuple) :]:
+                _count_only(threads, instruction, members, rows, warps_reading)
+            return
         warps, lanes = threads.ids[members[:, ::32]].reshape(-1) >> 5, members.reshape(-1)
         threads.sync_warps()
         threads.ordering.share(warps, np.arange(len(warps)) // 4)
@@ -84,6 +89,16 @@ def _multiply(instruction: Instruction) -> Step:
         threads.registers.update(zip(names, registers, strict=True))
 
     return step
+
+
+def _count_only(
+    threads: Threads, instruction: Instruction, members: np.ndarray, rows: int, warps: int
+) -> None:
+    """An operand's wavefronts follow from its size, wherever it lies."""
+    lanes = np.repeat(members[:, : 32 * warps : 32], rows * _K_BYTES // PIECE_BYTES // warps)
+    threads.counter.stream(
+        instruction, "load", threads.memory.regions[SHARED_SLOT], lanes, np.array([SHARED_START])
+    )
 
 
 def _warpgroups(threads: Threads, instruction: Instruction) -> np.ndarray:
