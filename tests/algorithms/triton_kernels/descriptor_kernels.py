@@ -161,18 +161,17 @@ def grid_barrier(programs, **options):
 
 
 @triton.jit
-def centre(x, y):
+def number(x, y):
     places = tl.program_id(0) * 4096 + tl.arange(0, 4096)
-    row = tl.load(x + places)
-    tl.store(y + places, row - tl.max(row))
+    tl.store(y + places, tl.load(x + places) + tl.program_id(0))
 
 
 def two_blocks():
-    """Each row's largest value passes between the blocks of a cluster."""
+    """The two blocks of a cluster share a row, and a program's number."""
     x = normal(3, 4096, dtype=np.float32)
     return ex.Kernel(
-        centre,
+        number,
         arguments={"x": x, "y": np.zeros_like(x), "num_ctas": 2},
         grid=3,
-        reference=lambda x: x - x.max(1, keepdims=True),
+        reference=lambda x: x + np.arange(3, dtype=np.float32)[:, None],
     )
