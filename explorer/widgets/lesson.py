@@ -23,6 +23,7 @@ from explorer.networks.display import table_html
 from explorer.recorded.recordings import recorded_peers
 from explorer.runtime import driver
 from explorer.units import format_bytes, format_rate, format_ratio, format_share, format_time
+from explorer.widgets import triton_lesson
 from explorer.widgets.base import lifetime
 from explorer.widgets.base.parts import Words, as_html, row
 from explorer.widgets.session.opening import opening_request
@@ -76,6 +77,18 @@ class Lesson:
             raise ExplorerError(f"{config!r} on {problem.title} was not recorded on {self.device.name}.")
         return real
 
+    def needs_triton(self) -> None:
+        """Without it, say how to get it, and have the lesson's later cells say so instead of failing."""
+        if reason := triton_lesson.why_no_triton():
+            self.say(
+                f"**This lesson needs Triton.** {reason} Then restart the kernel, and run all cells again."
+            )
+            triton_lesson.skip_cells_without_triton()
+
+    def triton_matmul(self, device: str, **knobs: int) -> Report:
+        """The compiler's figures for our own float16 matmul of size 1,024, to grade on."""
+        return triton_lesson.compiled_matmul(find_device(device), knobs)
+
     def vendor_time(self, problem: Problem) -> float:
         if not (peers := recorded_peers(problem, self.device)):
             raise ExplorerError(
@@ -96,7 +109,11 @@ class Lesson:
         """A table of the pinned GPU's figures, with this machine's time beside them if it has a GPU."""
         gpu, rows = driver.attached_gpu(), []
         for label, case in cases.items():
-            report = self.report(*case)
+            try:
+                report = self.report(*case)
+            except ExplorerError as error:  # which is a result too, and the reader's edits may cause one
+                rows.append([label, *["–"] * len(columns), str(error).partition(". ")[0], *["–"] * bool(gpu)])
+                continue
             time = _time(report.timing)
             is_known = report.resources and report.timing and not report.timing.is_bound
             figures = (COLUMNS[name](report) if is_known else "not known" for name in columns)
