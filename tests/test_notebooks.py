@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import sys
 from contextlib import suppress
 from unittest.mock import Mock
@@ -18,6 +19,8 @@ from explorer.runtime import switches
 from explorer.validation.examples import lesson_kernels
 
 PATHS = sorted(NOTEBOOKS.glob("*.ipynb"))
+TRITON = NOTEBOOKS / "14-a-triton-matmul.ipynb"
+NVRTC_PATHS = [path for path in PATHS if path != TRITON]
 TRACING = NOTEBOOKS / "11-your-own-kernel.ipynb"
 # Waits for what runs in the background, then prints each dashboard's state and each exercise's answer.
 LAST_CELL = """
@@ -56,7 +59,7 @@ def run(path, monkeypatch, *switched_on, edits=()):
     return *json.loads(notebook.cells[-1].outputs[-1].text), json.dumps(outputs)
 
 
-@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NVRTC_PATHS, ids=lambda path: path.stem)
 def test_it_runs_with_no_gpu_and_gives_the_same_answers_with_no_compiler(path, monkeypatch):
     sources, answers, _ = run(path, monkeypatch, switches.NO_GPU)
     assert len(sources) == path.read_text(encoding="utf-8").count("ex.explore(")
@@ -71,6 +74,27 @@ def test_lesson_11_gives_a_time_lines_and_findings_once_its_kernel_is_broken(mon
     sources, _, shown = run(NOTEBOOKS / "11-your-own-kernel.ipynb", monkeypatch, switches.NO_GPU, edits=edits)
     assert sources == ["predicted"]
     assert "Race: Line 9" in shown and "Wavefronts" in shown
+
+
+def test_lesson_14_shows_a_refusal_a_spill_and_a_list_for_two_gpus(monkeypatch):
+    (refusal,), answers, shown = run(TRITON, monkeypatch, switches.NO_GPU, switches.NO_NVRTC)
+    # Three steps of 48 KiB, as the prediction has it from a matmul other than the reader's.
+    assert "147,456" in refusal and "101,376" in refusal and "num_stages = 3" in refusal
+    assert answers == [48, 256, 1]
+    assert re.search(r"num_warps=4, num_stages=3</t.*?255, compiled</td><td[^>]*>[\d.]+ KiB", shown)
+    assert all(f"# No. {rank} on {gpu}" in shown for rank in (1, 2) for gpu in ("RTX 4090", "A100"))
+
+
+def test_lesson_14_keeps_its_answers_once_its_kernel_does_not_compile(monkeypatch):
+    edits = [("depths = tl.arange(0, BLOCK_K)", "depths = tl.arange(0, 48)")]
+    (error,), answers, shown = run(TRITON, monkeypatch, switches.NO_GPU, edits=edits)
+    assert "line 18" in error and answers == [48, 256, 1] and "No config can be listed" in shown
+
+
+def test_lesson_14_says_how_to_get_triton(monkeypatch):
+    edits = [("import explorer as ex", "sys.modules['triton'] = None\nimport explorer as ex")]
+    sources, answers, shown = run(TRITON, monkeypatch, switches.NO_GPU, edits=edits)
+    assert sources == answers == [] and "pip install 'triton" in shown
 
 
 def test_no_step_from_the_plain_tile_is_slower_and_the_last_is_level_with_cublas(monkeypatch):
@@ -104,7 +128,7 @@ def test_one_workspace_grows_with_the_square_and_the_other_stays_flat(monkeypatc
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", NVRTC_PATHS, ids=lambda path: path.stem)
 def test_its_times_are_recorded(path, monkeypatch):
     sources, _, shown = run(path, monkeypatch, switches.NO_GPU)
     assert set(sources) <= {"recorded"} and "earlier" not in shown
@@ -114,7 +138,7 @@ def test_its_times_are_recorded(path, monkeypatch):
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_it_shows_measured_times_on_a_gpu(path, monkeypatch):
     sources, _, shown = run(path, monkeypatch)
-    assert set(sources) <= {"recorded", "measured"}
+    assert set(sources) <= {"recorded", "measured"} or path == TRITON  # which opens on a refusal
     assert ", measured" in shown if path.name[0].isdigit() else sources == ["measured"]
 
 

@@ -149,7 +149,7 @@ def _fit(report: Report) -> Iterator[Line]:
         tiles = words.count(waves.blocks, "tile")
         text = f"{waves.count:,}: {tiles}, {waves.per_wave:,} at a time, {format_share(waves.used)} used"
         yield "Waves", text, waves.source
-    if report.plan.main_stage.work.issued_operations:
+    if report.plan.main_stage.work.issued_operations and not report.is_triton:  # whose masks nobody counts
         yield "Useful work", format_share(report.plan.useful_share), "exact"
 
 

@@ -27,6 +27,7 @@ class Card(NamedTuple):
 
 
 SHARED_UNKNOWN = Card("Shared memory", lines=("not known",))
+WAVES_UNKNOWN = Card("Waves", lines=("not known",))
 
 
 def tile_line(report: Report) -> str:
@@ -98,6 +99,8 @@ def useful_work_card(report: Report, before: Report | None = None) -> Card:
     """The share of the issued arithmetic that is not padding. The waves are beside it, not part of it."""
     if not report.plan:
         return Card("Useful work")
+    if report.is_triton:
+        return _waves_card(report, before)
     share = format_share(report.plan.useful_share)
     old_share = format_share(before.plan.useful_share) if before and before.plan else None
     lines = ["of the work issued"]
@@ -105,6 +108,15 @@ def useful_work_card(report: Report, before: Report | None = None) -> Card:
         mark = "~" if waves.source == "predicted" else ""
         lines.append(f"{mark}{_count(waves.count, 'wave')}, {format_share(waves.used)} full")
     return Card("Useful work", share, _was(share, old_share), tuple(lines), "exact")
+
+
+def _waves_card(report: Report, before: Report | None) -> Card:
+    """Nothing counts what a Triton kernel's masks throw away, so its useful work is not known."""
+    if not (waves := report.waves):
+        return WAVES_UNKNOWN
+    old = f"{before.waves.count:,}" if before and before.waves else None
+    lines = f"{_count(waves.blocks, 'block')}, {waves.per_wave:,} at a time", f"{format_share(waves.used)} full"
+    return Card("Waves", f"{waves.count:,}", _was(f"{waves.count:,}", old), lines, waves.source)
 
 
 def _time_line(timing: Timing) -> str:

@@ -64,6 +64,7 @@ def compare(cases: Sequence[Case], cache: Cache = "cold") -> Iterator[list[Outco
         elif len(reasons) == len(case.configs):
             remark = f"With its automatic config. {reasons[0]}"
         outcomes = [*outcomes, Outcome(case, best, remark)]
+        yield outcomes  # before the next case, whose compile may be slow
     yield outcomes
 
 

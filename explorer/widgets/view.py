@@ -156,13 +156,14 @@ def _figures(state: State) -> dict[str, Any]:
         )
     are_fresh = is_planned, is_compiled, is_timed and (is_scanned or not scan)
     memory = cards.workspace_card(planned or Report(), before(planned))
+    work = cards.useful_work_card(planned or Report(), before(planned))
     if not planned and spelling_of(state.request.problem):
-        memory = cards.SHARED_UNKNOWN
+        memory, work = cards.SHARED_UNKNOWN, cards.WAVES_UNKNOWN
     shown = (
         (memory, is_planned),
         (cards.occupancy_card(compiled or Report(), before(compiled)), is_compiled),
         (cards.throughput_card(settled or Report(), before(settled), state.yardsticks.peers), is_timed),
-        (cards.useful_work_card(planned or Report(), before(planned)), is_planned),
+        (work, is_planned),
     )
     return {
         "tiles": {"text": cards.tile_line(planned or Report()), "is_stale": not is_planned},

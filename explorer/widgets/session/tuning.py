@@ -46,9 +46,11 @@ class Tuning:
             outcome = "None of them ran." if self.count else ""
             if self.best and self.best.config:
                 outcome = "None beats this one."
-                if not _beats(session.state.report, self.best) and session.state.request != self.request:
+                # While a config is refused, the report is an earlier one's, perhaps on another GPU.
+                present = None if session.state.phase == "refused" else session.state.report
+                if not _beats(present, self.best) and session.state.request != self.request:
                     outcome = "Under Tried, click the highest point to load the fastest."
-                elif not _beats(session.state.report, self.best):
+                elif not _beats(present, self.best):
                     session.ask(self.request.with_config(self.best.config))
                     outcome = "This is the fastest of them; Undo goes back."
             session.tell(

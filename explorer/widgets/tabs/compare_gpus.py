@@ -17,6 +17,7 @@ from explorer.widgets.session.session import Session
 from explorer.widgets.tabs.comparing import Comparison
 
 AT_FIRST = ("T4", "A100", "RTX 4090", "H100")
+AT_FIRST_FOR_TRITON = ("L4", "A100", "RTX 4090", "H100")  # a tl.dot is very slow to compile for a T4
 LIMITS = {
     "shared memory": ("shared_per_sm", "shared_per_block"),
     "registers": ("registers_per_sm",),
@@ -37,8 +38,9 @@ def scaled(device: Device, factors: dict[str, float]) -> Device:
 
 class GpuComparison(Comparison):
     def __init__(self, session: Session, report: Report) -> None:
+        ticked = AT_FIRST_FOR_TRITON if report.is_triton else AT_FIRST
         self.devices = {
-            name: ipywidgets.Checkbox(name in AT_FIRST, description=name, indent=False, **snug())
+            name: ipywidgets.Checkbox(name in ticked, description=name, indent=False, **snug())
             for name, device in DEVICES.items()
             if device.capability
         }

@@ -6,6 +6,7 @@ import anywidget
 import ipywidgets
 import traitlets
 
+from explorer.core.kernel_source import KernelSource
 from explorer.core.report import Report
 from explorer.core.trace import Line
 from explorer.explanations.traces import access_sentence, wasteful_accesses
@@ -39,7 +40,7 @@ class LinesView(ipywidgets.VBox):
         if trace is None:
             self.listing.html = as_html(why_no_trace(report))
         else:
-            self.listing.html = source_html(trace, report.plan.main_stage.kernel.own_text)
+            self.listing.html = source_html(trace, _without_decorators(report.plan.main_stage.kernel))
             self._lines = {line.line: line for line in trace.lines if line.accesses}
             if self.listing.line not in self._lines:
                 wasteful = (line.line for line, _ in wasteful_accesses(trace))
@@ -57,6 +58,14 @@ class LinesView(ipywidgets.VBox):
         rows = [(each.worst.name, each.worst) for each in line.accesses if not each.is_shared]
         figures = [banks_figure(shared, source="traced")] if shared else []
         self.pictures.show([sectors_figure(rows, source="traced"), *figures] if rows else figures)
+
+
+def _without_decorators(kernel: KernelSource) -> str:
+    """An autotuner's list would push the kernel out of sight."""
+    own = [each for snapshot in kernel.snapshots for each in snapshot.excerpts if each.file == kernel.file]
+    hidden = {number for each in own for number in range(each.first_line, each.definition_line)}
+    lines = enumerate(kernel.own_text.split("\n"), 1)
+    return "\n".join("" if number in hidden else line for number, line in lines)
 
 
 def why_no_trace(report: Report) -> str:
