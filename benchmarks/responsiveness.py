@@ -1,14 +1,19 @@
 """How quickly the dashboard answers in real JupyterLab, and whether its memory stays flat. Needs no GPU.
 
-python -m benchmarks.responsiveness
+python -m benchmarks.responsiveness [triton]
 """
 
+import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
+
+from playwright.sync_api import expect
 
 from tests.browser.dashboard import Page
 from tests.browser.lab import chromium, open_lab
@@ -29,6 +34,30 @@ MOVE = """async (root, stop) => {
     await drawn;
     return performance.now() - start;
 }"""
+TRITON = """from explorer.algorithms.triton_examples import TRITON_EXAMPLES
+kernel = TRITON_EXAMPLES["matmul"](True)
+dashboard = ex.explore(kernel, device="H100")
+dashboard"""
+TRITON_MOVES = [
+    ("num_stages", 2),
+    ("BLOCK_K", 64),
+    ("num_warps", 8),
+    ("BLOCK_N", 256),
+    ("num_stages", 4),
+    ("BLOCK_M", 64),
+]
+OWN_COMPILES = """import time
+from explorer.algorithms.triton_kernels import internals
+from explorer.analysis.analyze import outline
+dashboard.close()
+config, seconds = outline(kernel, device="H100").config, []
+for knobs in [{}, *({name: value} for name, value in moves)]:  # the first one warms Triton up
+    config = config.changed(**knobs)
+    given = [each.restored() for each in outline(kernel, config, "H100").plan.main_stage.kernel.snapshots]
+    start = time.perf_counter()
+    internals.compiled(*given, 90)
+    seconds.append(time.perf_counter() - start)
+print(seconds[1:])"""
 
 
 def first_paint(lab) -> float:
@@ -39,7 +68,38 @@ def first_paint(lab) -> float:
     return seconds
 
 
+def triton_configs(lab) -> None:
+    """Each change comes as the last one settles, so it also has to stop the compiles of its neighbours."""
+    notebook, shown = lab.open(), []
+    page = Page.open(notebook, TRITON)
+    for knob, value in TRITON_MOVES:
+        start = time.perf_counter()
+        page.type(knob, str(value))
+        expect(page.root).to_have_attribute("data-phase", "compiling")
+        answered = time.perf_counter() - start
+        page.root.locator("xpath=self::*[@data-phase='settled']").wait_for()
+        shown.append((answered, time.perf_counter() - start))
+    own = json.loads(notebook.printed(f"moves = {TRITON_MOVES}\n{OWN_COMPILES}"))
+    for (knob, value), (answered, settled), compiling in zip(TRITON_MOVES, shown, own, strict=True):
+        print(
+            f"{knob} = {value}: answers in {answered:.2f} s, settles in {settled:.1f} s; Triton {compiling:.1f} s"
+        )
+    beyond = [settled - compiling for (_, settled), compiling in zip(shown, own, strict=True)]
+    print(
+        f"a new Triton config, beyond its compile: {statistics.median(beyond):.1f} s (at most {max(beyond):.1f} s)"
+    )
+
+
 def main() -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.dict(os.environ, TILE_EXPLORER_CACHE=f"{folder}/cache"),
+        chromium() as browser,
+        open_lab(browser, Path(folder)) as lab,
+    ):
+        triton_configs(lab)
+    if sys.argv[1:] == ["triton"]:
+        return
     imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(5)]
     print(f"import explorer: {1000 * statistics.median(imports):.0f} ms")
     with (

@@ -56,7 +56,7 @@ def workspace_card(report: Report, before: Report | None = None) -> Card:
 
 
 def _shared_card(report: Report, before: Report | None) -> Card:
-    """A Triton kernel has no global workspace, and its shared memory is what its user runs out of."""
+    """A Triton kernel seldom has a workspace, and its shared memory is what its user runs out of."""
     assert report.device
     if report.shared_bytes is None:
         return SHARED_UNKNOWN
@@ -115,7 +115,10 @@ def _waves_card(report: Report, before: Report | None) -> Card:
     if not (waves := report.waves):
         return WAVES_UNKNOWN
     old = f"{before.waves.count:,}" if before and before.waves else None
-    lines = f"{_count(waves.blocks, 'block')}, {waves.per_wave:,} at a time", f"{format_share(waves.used)} full"
+    lines = (
+        f"{_count(waves.blocks, 'block')}, {waves.per_wave:,} at a time",
+        f"{format_share(waves.used)} full",
+    )
     return Card("Waves", f"{waves.count:,}", _was(f"{waves.count:,}", old), lines, waves.source)
 
 

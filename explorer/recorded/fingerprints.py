@@ -6,7 +6,7 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from explorer.core.arguments import Argument, Scalar, Struct
+from explorer.core.arguments import Argument, Descriptor, Scalar, Struct
 from explorer.core.kernel_source import KernelSource
 from explorer.core.plan import Plan, Stage
 from explorer.core.problem import Problem
@@ -29,17 +29,16 @@ def kernel_fingerprint(kernel: KernelSource) -> str:
 
 def launch_fingerprint(plan: Plan) -> str:
     """Of all but the kernels' code."""
-    stages = [
-        (stage.grid, *_block_of(stage), stage.once, list(map(without_floats, stage.arguments)))
-        for stage in plan.stages
-    ]
+    stages = list(map(_launch_of, plan.stages))
     symbols = [digest(repr(stage.symbols)) for stage in plan.stages if stage.symbols]
     return digest(canonical((stages, tensor_sizes(plan), *symbols)))
 
 
-def _block_of(stage: Stage) -> tuple[object, ...]:
+def _launch_of(stage: Stage) -> tuple[object, ...]:
     """What Triton's compiler decides follows from the kernel, and a plan is the same before it has."""
-    return () if stage.kernel.language == "triton" else (stage.block, stage.shared_bytes)
+    if stage.kernel.language == "triton":
+        return stage.grid, list(map(without_floats, stage.call))
+    return stage.grid, stage.block, stage.shared_bytes, stage.once, list(map(without_floats, stage.arguments))
 
 
 def plan_fingerprint(plan: Plan) -> str:
@@ -57,7 +56,7 @@ def tensor_sizes(plan: Plan) -> list[tuple[object, ...]]:
     return [(tensor.name, tensor.dtype, tensor.shape, tensor.size_bytes) for tensor in plan.tensors]
 
 
-def without_floats(argument: Argument) -> object:
+def without_floats(argument: Argument | Descriptor) -> object:
     """Scales and the floor of a ReLU do not change what is executed."""
     if isinstance(argument, Struct):
         return [without_floats(value) for _, value in argument.fields]
