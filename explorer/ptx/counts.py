@@ -52,6 +52,7 @@ class Counts:
     worst: dict[Site, tuple[int | None, ...]] = field(default_factory=dict)
     # How often each basic block ran: in warps, in threads, and in blocks of threads.
     visits: dict[BasicBlock, np.ndarray] = field(default_factory=dict)
+    longest_block: float = 1  # the instructions on its path, over those of the average block
 
 
 _COLUMNS = {each.name: index for index, each in enumerate(fields(Traffic))}
@@ -72,6 +73,7 @@ class Counter:
         self._results: list[np.ndarray] = []
         self._visits: list[tuple[BasicBlock, np.ndarray]] = []
         self._visit_weights: list[float] = []
+        self._lengths: list[tuple[np.ndarray, np.ndarray]] = []  # of each batch's blocks, with their weights
         self._touched: dict[tuple[Region, bool], np.ndarray] = {}
         self._worst: dict[Site, tuple[float, np.ndarray]] = {}
 
@@ -79,12 +81,15 @@ class Counter:
         """Each block stands for this many of the grid's."""
         self._work_out()
         self.block_weights, self._last_mask = block_weights, None
+        self._lengths.append((np.zeros(len(block_weights)), block_weights))
 
     def visit(self, block: BasicBlock, mask: np.ndarray) -> None:
         if mask is not self._last_mask:
             lanes = mask.reshape(len(self.block_weights), -1, LANES).sum(axis=2)
             figures = np.stack([(lanes > 0).sum(axis=1), lanes.sum(axis=1), lanes.any(axis=1)])
             self._last_mask, self._last_figures = mask, figures @ self.block_weights  # type: ignore[assignment]
+            self._active_blocks = figures[2]
+        self._lengths[-1][0][:] += len(block.instructions) * self._active_blocks
         self._visits.append((block, self._last_figures))
         self._visit_weights.append(1.0)
 
@@ -128,8 +133,12 @@ class Counter:
     def mark(self) -> tuple[int, int]:
         return len(self._weights), len(self._visits)
 
-    def repeat(self, since: tuple[int, int], times: float) -> None:
-        """All that was done since a mark counts this many times more."""
+    def repeat(self, since: tuple[int, int], times: float, by_block: np.ndarray) -> None:
+        """All that was done since a mark counts this many times more, which is the mean of `by_block`."""
+        visits = zip(self._visits[since[1] :], self._visit_weights[since[1] :], strict=True)
+        self._lengths[-1][0][:] += by_block * sum(
+            len(each.instructions) * weight for (each, _), weight in visits
+        )
         for weights, start in zip((self._weights, self._visit_weights), since, strict=True):
             weights[start:] = [weight * (1 + times) for weight in weights[start:]]
 
@@ -146,7 +155,10 @@ class Counter:
             for site, (_, row) in self._worst.items()
         }
         traffic = {site: Traffic(*row) for site, row in zip(self._sites, sums.tolist(), strict=True)}
-        return Counts(traffic, worst, dict(visits))
+        lengths, weights = np.concatenate(self._lengths or [np.ones((2, 1))], axis=1)
+        return Counts(
+            traffic, worst, dict(visits), max(1, lengths.max() / max(1, np.average(lengths, weights=weights)))
+        )
 
     def _work_out(self) -> None:
         logged, self._logged, self._logged_lanes = self._logged, [], 0

@@ -173,7 +173,8 @@ class Skipper:
                 threads.registers[name] = threads.registers[name] + step * each.astype(np.uint64).astype(
                     step.dtype
                 )
-        threads.counter.repeat(pace.second.mark, times)
+        by_block = each.reshape(len(threads.counter.block_weights), -1).max(axis=1)
+        threads.counter.repeat(pace.second.mark, times, by_block)
         self.instructions += times * pace.length
         self.was_rough |= is_hurried
         # What the skipped rounds would have written is missing. Anything that hangs on it could feign a fault.

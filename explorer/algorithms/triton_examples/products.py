@@ -46,6 +46,17 @@ def tf32_matmul(m: int, n: int, k: int) -> dict[str, Any]:
     return _strided(*_operands(m, n, k, np.float32), _USUAL)
 
 
+@example((150, 144, 80), (4096, 4096, 4096), (1024, 2048, 2048))
+def descriptor_matmul(m: int, n: int, k: int) -> dict[str, Any]:
+    a, b = _operands(m, n, k)
+    return {
+        "configs": table(_KNOBS, _USUAL + _UNUSUAL[4:7]),
+        "arguments": {"a": a, "b": b, "c": zeros(m, n, dtype=np.float16), "M": m, "N": n, "K": k},
+        "grid": lambda BLOCK_M, BLOCK_N: (m / BLOCK_M, n / BLOCK_N),
+        **_checked(lambda a, b: single(a) @ single(b), m * n * k),
+    }
+
+
 @example((1, 256), (32, 512))
 def batched_matmul(batch: int, n: int, dtype: Any = np.float16) -> dict[str, Any]:
     a, b = (centred(batch, n, n, seed=seed, dtype=dtype) for seed in (0, 1))
