@@ -20,6 +20,15 @@ function render({ model, el }) {
   };
   model.on("change:html", draw);
   model.on("change:line", mark);
+  // In a long listing, as PTX is, the line that matters is far down. It has no place until the tab shows.
+  const shown = new ResizeObserver(() => {
+    const row = root.querySelector("[aria-current=true]");
+    if (!row || !root.clientHeight) return;
+    const below = row.getBoundingClientRect().bottom - root.getBoundingClientRect().bottom;
+    if (below > 0) root.scrollTop += below + root.clientHeight / 2;
+    shown.disconnect();
+  });
+  shown.observe(root);
   el.append(root);
   draw();
   return followTheme(root);
