@@ -132,6 +132,8 @@ def _explain(kernel: KernelSource, arch: str, log: str) -> str:
         return (
             f"{kernel.file} uses {', '.join(names)}, which it declares .extern and does not define. "
             "Nothing else is linked in, so have its compiler put everything in one module."
+            + " Numba keeps float16 arithmetic in a module of its own."
+            * ("__half" in "".join(names))
         )
     source, lines = kernel.code.split("\n"), []
     for said in log.splitlines():

@@ -16,12 +16,13 @@ from explorer.errors import ExplorerError
 from explorer.hardware.device import Device
 
 _NAME = r"[A-Za-z_$%][\w$]*"
-_ENTRY = re.compile(rf"\.entry\s+({_NAME})\s*(?:\(([^(){{}}]*)\))?([^{{;()]*)\{{")
+_ENTRY = re.compile(rf"\.entry\s++((?>{_NAME}))\s*+(?:\(([^(){{}}]*+)\))?((?:(?!\.entry)[^{{;()])*+)\{{")
 _DECLARATION = re.compile(
     rf"\.([bsuf])(8|16|32|64|128)\s+(?:\.\w+\s*(?:\d+\s+)?)*({_NAME})\s*((?:\[\s*\d{{1,12}}\s*\]\s*)*)(?:$|[=\[])"
 )
 _VARIABLE = re.compile(r"^[ \t]*(?:\.(?:visible|weak|common)\s+)?\.(?:const|global)\s[^;=]{1,2000}", re.M)
 _MOST_NAMED = 12
+_MOST_PARAMETERS = 4096
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,7 @@ class PtxEntry:
         load = rf"ld\.param[\w:]*\.([bsuf])\d+\s+({_NAME})\s*,\s*\[\s*{re.escape(parameter.name)}\s*\]"
         if not (loaded := re.search(load, self.body)):
             return None
-        reads = (
-            rf"^[ \t]*(?:@\S+\s+)?([a-z][\w.:]*)\s[^;,]*,[^;]*?(?<![\w$]){re.escape(loaded[2])}(?![\w$])(.)"
-        )
+        reads = rf"^[ \t]*+(?:@\S+\s+)?([a-z][\w.:]*+)[^;,\n]*+,[^;\n]*?(?<![\w$]){re.escape(loaded[2])}(?![\w$])(.)"
         for found in re.finditer(reads, self.body[loaded.end() :], re.M):
             if found[1].startswith("cvta.to.global") or found[2] in "]+":
                 return "pointer"
@@ -145,6 +144,10 @@ def find_entry(file: str, code: str, wanted: object) -> PtxEntry:
             line = code.count("\n", 0, head.start(2) + each.start()) + 1
             raise ExplorerError(f"{file}, line {line}: {' '.join(each[0].split())!r:.80} is not a parameter.")
         parameters.append(parameter)
+    if len(parameters) > _MOST_PARAMETERS:
+        raise ExplorerError(
+            f"The kernel has {len(parameters):,} parameters, and the limit is {_MOST_PARAMETERS:,}."
+        )
     body = re.split(r"\.(?:entry|func|section)\b", code[head.end() :], maxsplit=1)[0]
     return PtxEntry(head[1], tuple(parameters), head[3], body)
 

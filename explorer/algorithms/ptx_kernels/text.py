@@ -21,6 +21,7 @@ _SUFFIXES = (".ptx", ".ptx.gz", ".cubin", ".fatbin")
 _BINARIES = {
     b"\x7fELF": "is machine code (a cubin, or a program), which cannot be traced. Give its PTX, as from nvcc -ptx",
     b"\x50\xed\x55\xba": "is a fatbin. Take the PTX out of it with cuobjdump --extract-ptx all",
+    b"\xedCN\x7f": "is LTO-IR. Have its compiler write PTX",
     b"\x1f\x8b": "is compressed. Unpack it with gunzip",
 }
 
@@ -82,7 +83,7 @@ def _unwrapped(source: Any) -> Any:
     """Numba's `compile_ptx` gives the return type too, and `inspect_asm` a text for each signature."""
     if isinstance(source, Mapping | tuple):
         first = next(iter(source.values() if isinstance(source, Mapping) else source), None)
-        return first if _is_text(first) else source
+        return first if _is_text(first) or isinstance(first, bytes) else source
     return source
 
 

@@ -23,7 +23,7 @@ def is_triton_function(source: object) -> bool:
 
 def refuse_plain_python(source: object) -> None:
     text = str(source) if isinstance(source, str | os.PathLike) else ""
-    if callable(source) or re.search(r"^\s*@triton\.jit|\A.*\.py\Z", text, re.MULTILINE):
+    if callable(source) or re.search(r"^[ \t]*@triton\.jit|\A.*\.py\Z", text, re.MULTILINE):
         raise ExplorerError(
             "source is Python. For a Triton kernel, import or define it and give the function itself, under its "
             f"@triton.jit. To get Triton: pip install '{_WANTED}'"

@@ -206,9 +206,11 @@ class Kernel(Problem):
 
 
 def _launch_of(given: Mapping[str, Any]) -> Launch:
+    if is_ptx(given["source"]):
+        return PtxLaunch(given)
     if not versions.is_triton_function(given["source"]):
         versions.refuse_plain_python(given["source"])
-        return PtxLaunch(given) if is_ptx(given["source"]) else CudaLaunch(given)
+        return CudaLaunch(given)
     versions.require()
     from explorer.algorithms.triton_kernels.launch import TritonLaunch  # which imports Triton
 

@@ -43,11 +43,8 @@ SIGNATURES = {
 }
 
 
-def ptx_of(function):
-    return cuda.compile_ptx(function, SIGNATURES[function], cc=(7, 5), lineinfo=True)
-
-
 if __name__ == "__main__":
-    for each in SIGNATURES:
-        text = re.sub(r'(\.file\s+\d+\s+")[^"\n]*/', r"\1", ptx_of(each)[0])
+    for each, signature in SIGNATURES.items():
+        text, _ = cuda.compile_ptx(each, signature, cc=(7, 5), lineinfo=True)
+        text = re.sub(r'(\.file\s+\d+\s+")[^"\n]*/', r"\1", text)
         Path(__file__).with_name(f"{each.__name__}.ptx").write_text(text)
