@@ -133,14 +133,23 @@ class Counter:
     def mark(self) -> tuple[int, int]:
         return len(self._weights), len(self._visits)
 
-    def repeat(self, since: tuple[int, int], times: float, by_block: np.ndarray) -> None:
-        """All that was done since a mark counts this many times more, which is the mean of `by_block`."""
-        visits = zip(self._visits[since[1] :], self._visit_weights[since[1] :], strict=True)
-        self._lengths[-1][0][:] += by_block * sum(
-            len(each.instructions) * weight for (each, _), weight in visits
-        )
-        for weights, start in zip((self._weights, self._visit_weights), since, strict=True):
-            weights[start:] = [weight * (1 + times) for weight in weights[start:]]
+    def repeat(
+        self, since: tuple[int, int], times: float, by_block: np.ndarray, loop: set[BasicBlock]
+    ) -> None:
+        """What a loop did since a mark counts this many times more, which is the mean of `by_block`.
+
+        Other warps may have been in other loops meanwhile.
+        """
+        inside = {each for block in loop for each in block.everything}
+        sites = {number for site, number in self._sites.items() if site.instruction in inside}
+        for index in range(since[0], len(self._weights)):
+            self._weights[index] *= 1 + times * (self._site_of[index] in sites)
+        length = 0.0
+        for index, (block, _) in enumerate(self._visits[since[1] :], since[1]):
+            if block in loop:
+                length += len(block.instructions) * self._visit_weights[index]
+                self._visit_weights[index] *= 1 + times
+        self._lengths[-1][0][:] += by_block * length
 
     def totals(self) -> Counts:
         self._work_out()

@@ -23,6 +23,7 @@ _POLLING = ("volatile", "acquire", "relaxed")
 @dataclass(frozen=True)
 class Loop:
     line: int
+    blocks: set[BasicBlock]
     carried: tuple[str, ...]  # registers that one round hands to the next
     written: set[str]
     affine: set[str]  # of the carried and the compared: those made by sums and products of integers alone
@@ -83,6 +84,7 @@ def loop_of(program: Program, latch: BasicBlock) -> Loop:
         line=min(
             (each.line for each in (*exits, *back) if each.line), default=inside[0].line if inside else 0
         ),
+        blocks=blocks,
         carried=carried,
         written=set(written),
         affine=affine,
@@ -174,7 +176,7 @@ class Skipper:
                     step.dtype
                 )
         by_block = each.reshape(len(threads.counter.block_weights), -1).max(axis=1)
-        threads.counter.repeat(pace.second.mark, times, by_block)
+        threads.counter.repeat(pace.second.mark, times, by_block, loop.blocks)
         self.instructions += times * pace.length
         self.was_rough |= is_hurried
         # What the skipped rounds would have written is missing. Anything that hangs on it could feign a fault.
