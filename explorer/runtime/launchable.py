@@ -23,6 +23,7 @@ def as_compiled(plan: Plan, device: Device, *, may_compile: bool = True) -> Plan
     if stage.kernel.language != "triton" or not (may_compile or is_compiled(stage.kernel, arch)):
         return plan
     compiled = compile_kernel(stage.kernel, arch)
+    plan = launched(plan, compiled, device)
     if (needed := compiled.launch["shared_bytes"]) > device.shared_per_block:
         error = OutOfSharedMemoryError(
             f"A block needs {needed:,} bytes of shared memory, and the limit on {device.name} is "
@@ -30,7 +31,7 @@ def as_compiled(plan: Plan, device: Device, *, may_compile: bool = True) -> Plan
         )
         error.needed, error.limit = needed, device.shared_per_block
         raise error
-    return launched(plan, compiled, device)
+    return plan
 
 
 def compile_stages(plan: Plan, device: Device) -> tuple[Compiled, ...]:

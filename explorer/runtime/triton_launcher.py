@@ -75,7 +75,7 @@ def _refusals(stage: Stage, compiled: Compiled, device: Device) -> Iterator[str]
     if stage.is_cooperative:
         shared = stage.shared_bytes + compiled.static_shared_bytes
         fit = occupancy(device, threads=stage.threads, registers=compiled.registers, shared_bytes=shared)
-        if stage.blocks > (most := blocks_at_once(device, fit.blocks_per_sm, stage.cluster)):
+        if 0 < (most := blocks_at_once(device, fit.blocks_per_sm, stage.cluster)) < stage.blocks:
             yield (
                 f"With launch_cooperative_grid all {stage.blocks:,} blocks must run at once, and {device.name} "
                 f"holds {most:,}."

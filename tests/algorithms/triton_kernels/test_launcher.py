@@ -68,6 +68,17 @@ def test_warp_specialisation_launches_the_warps_that_it_adds():
     assert_right(kernel, BM=128)
 
 
+def test_a_sample_counts_the_rounds_of_each_warpgroups_own_loop_once():
+    m, n, k = 2048, 1024, 4096
+    kernel = kernels.matmul("device", sizes=(m, n, k), programs=32, SPLIT=True)
+    trace = ex.trace(kernel, kernel.config(BM=128), device="H100", steps=1)
+    assert not trace.complete and not trace.findings
+    assert trace.totals.global_store_sectors == pytest.approx(m * n * 2 / 32, rel=0.05)
+    assert trace.totals.global_load_sectors == pytest.approx(
+        m * n * k * 2 * (1 / 128 + 1 / 64) / 32, rel=0.05
+    )
+
+
 def test_a_program_of_two_blocks_is_a_cluster():
     kernel = kernels.two_blocks()
     stage = plan_of(kernel).main_stage
@@ -142,14 +153,13 @@ def test_a_kernel_that_asks_for_its_target_gets_the_chosen_gpu():
 
 
 @triton.jit
-def product(a, b, c, N: tl.constexpr):
-    rows, depth, columns = tl.arange(0, 256)[:, None], tl.arange(0, 16), tl.arange(0, N)
-    total = tl.dot(tl.load(a + rows * 16 + depth), tl.load(b + depth[:, None] * N + columns))
-    tl.store(c + rows * N + columns, total)
+def product(a, b, c):
+    c.store([0, 0], tl.dot(a.load([0, 0]), b.load([0, 0])))
 
 
 def test_too_much_tensor_memory_is_refused_with_both_numbers():
     arrays = {"a": kernels.normal(256, 16), "b": kernels.normal(16, 512), "c": np.zeros((256, 512), "f4")}
-    kernel = ex.Kernel(product, arguments={**arrays, "N": 512, "num_warps": 8}, grid=1)
+    described = {name: {"base": each, "block_shape": each.shape} for name, each in arrays.items()}
+    kernel = ex.Kernel(product, arguments={**described, "num_warps": 8}, grid=1)
     with pytest.raises(IllegalConfigError, match=r"1,024 columns of tensor memory, .* is 512"):
         plan_of(kernel, "B200")
