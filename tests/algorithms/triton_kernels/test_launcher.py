@@ -73,10 +73,8 @@ def test_a_sample_counts_the_rounds_of_each_warpgroups_own_loop_once():
     kernel = kernels.matmul("device", sizes=(m, n, k), programs=32, SPLIT=True)
     trace = ex.trace(kernel, kernel.config(BM=128), device="H100", steps=1)
     assert not trace.complete and not trace.findings
-    assert trace.totals.global_store_sectors == pytest.approx(m * n * 2 / 32, rel=0.05)
-    assert trace.totals.global_load_sectors == pytest.approx(
-        m * n * k * 2 * (1 / 128 + 1 / 64) / 32, rel=0.05
-    )
+    operand_bytes = m // 64 * n // 64 * k * 2 * (64 + 64)  # each warpgroup has 64 × 64 of a tile
+    assert trace.totals.shared_load_wavefronts == pytest.approx(operand_bytes / 128, rel=0.05)
 
 
 def test_a_program_of_two_blocks_is_a_cluster():
