@@ -40,8 +40,13 @@ def test_the_interfaces_are_the_same_in(wanted, request):
         subprocess.run([*pip, "--target", draft, f"triton=={wanted}.*"], check=True)
         draft.rename(folder)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), str(PACKAGE.parent)])}
-    tests = Path(__file__).with_name("test_interfaces.py")
-    code = f"import pytest, triton; print(triton.__version__); exit(pytest.main(['-q', {str(tests)!r}]))"
+    names = (
+        "test_interfaces.py",
+        "test_launcher.py::test_what_lies_outside_is_padded",
+        "test_launcher.py::test_a_kernel_that_asks_for_its_target_gets_the_chosen_gpu",
+    )
+    tests = [str(Path(__file__).with_name(name)) for name in names]
+    code = f"import pytest, triton; print(triton.__version__); exit(pytest.main(['-q', *{tests!r}]))"
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert done.returncode == 0 and done.stdout.startswith(f"{wanted}."), done.stdout
 
