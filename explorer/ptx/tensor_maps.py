@@ -122,8 +122,10 @@ def refusals(tensor: MappedTensor) -> Iterator[str]:
             yield f"{name} is {getattr(tensor, name)}, and must have {count} numbers"
     if tensor.element_bytes not in (1, 2, 4, 8):
         yield f"its elements have {tensor.element_bytes} bytes"
-    if tensor.buffer is None or tensor.offset % PIECE_BYTES:
-        yield f"its base is at byte {tensor.offset:,} of {tensor.buffer or 'nothing'}, and must be aligned to 16"
+    if tensor.buffer is None:
+        yield "its base is a null pointer"
+    if past := tensor.offset % PIECE_BYTES:
+        yield f"its base is {past} bytes past a multiple of 16"
     if not all(1 <= each <= 2**32 for each in tensor.shape):
         yield f"its shape is {tensor.shape}, and each extent must be from 1 to 2³²"
     if any(each % PIECE_BYTES or not 0 <= each < 2**40 for each in tensor.stride_bytes):

@@ -162,7 +162,7 @@ def _box_cutter(instruction: Instruction, near: object, far: object, offsets: ob
             if flaw := next(refusals(tensor), None):
                 message = f"Line {instruction.line} uses a tensor map that TMA cannot take: {flaw}."
                 threads.findings.add(
-                    "misaligned" if "16" in flaw else "out of bounds", instruction.line, message
+                    "misaligned" if "multiple of 16" in flaw else "out of bounds", instruction.line, message
                 )
                 raise Stopped(message)
             if (len(tensor.shape), tensor.corners is None) != (len(start), shifts is None):

@@ -28,7 +28,7 @@ def test_a_form_gives_what_an_h100_gave(name):
 @pytest.mark.parametrize(
     ("shape", "box", "options", "words"),
     [
-        ((64, 8), (32, 8), {"offset": 8}, "byte 8 of x"),
+        ((64, 8), (32, 8), {"offset": 8}, "8 bytes past"),
         ((64, 8), (32, 8), {"stride_bytes": (136,)}, "multiple of 16 below"),
         ((64, 8), (32, 257), {}, "box is (32, 257)"),
         ((64, 8), (12, 8), {}, "24 bytes, which is no multiple of 16"),
