@@ -176,16 +176,7 @@ class Counter:
         for index, (site, region, _, _) in enumerate(logged):
             groups[region, site.size, site.kind, site.instruction.is_streamed].append(index)
         for (region, size, kind, is_streamed), members in groups.items():
-            lanes = np.concatenate([logged[index][2] for index in members])
-            entry = np.repeat(members, [len(logged[index][2]) for index in members])
-            starts = np.ones(len(lanes), bool)
-            starts[1:] = (lanes[1:] >> 5 != lanes[:-1] >> 5) | (entry[1:] != entry[:-1])
-            starts[1:] |= lanes[1:] <= lanes[:-1]  # a stream has many requests from one warp
-            addresses = np.full((np.count_nonzero(starts), LANES), IDLE)
-            addresses[np.cumsum(starts) - 1, lanes & 31] = np.concatenate(
-                [logged[index][3] for index in members]
-            )
-            entry, blocks = entry[starts], lanes[starts] // self._width
+            addresses, entry, blocks = self._by_request([logged[index] for index in members], members)
             elapsed = entry * (sum(len(each[2]) for each in logged) / len(logged) / len(self.block_weights))
             figures = self._figures(region, kind, size, addresses, blocks, elapsed * size)
             if is_streamed and "sectors" in figures:  # TMA goes past L1
@@ -195,6 +186,24 @@ class Counter:
                 results[:, _COLUMNS[name]] += np.bincount(entry, weights, len(logged))
             self._keep_worst(logged, entry, figures.get("sectors", figures["wavefronts"]), addresses)
         self._results.append(results)
+
+    def _by_request(self, logged: list, numbers: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A row of addresses for each warp's request, with its number in the log and its block."""
+        offsets, everyone = (
+            np.concatenate([each[3] for each in logged]),
+            self._width * len(self.block_weights),
+        )
+        if not logged[0][0].instruction.is_streamed and len(offsets) == everyone * len(logged):
+            blocks = np.arange(0, everyone, LANES) // self._width
+            return offsets.reshape(-1, LANES), np.repeat(numbers, len(blocks)), np.tile(blocks, len(logged))
+        lanes = np.concatenate([each[2] for each in logged])
+        entry = np.repeat(numbers, [len(each[2]) for each in logged])
+        starts = np.ones(len(lanes), bool)
+        starts[1:] = (lanes[1:] >> 5 != lanes[:-1] >> 5) | (entry[1:] != entry[:-1])
+        starts[1:] |= lanes[1:] <= lanes[:-1]  # a stream has many requests from one warp
+        addresses = np.full((np.count_nonzero(starts), LANES), IDLE)
+        addresses[np.cumsum(starts) - 1, lanes & 31] = offsets
+        return addresses, entry[starts], lanes[starts] // self._width
 
     def _figures(
         self,

@@ -13,14 +13,31 @@ _WIDEST = 16  # bytes that one access moves
 
 def sources_of(program: Program, names: Iterable[str], within: set[Instruction] | None = None) -> set[str]:
     """The registers, and all that they are computed from."""
-    found = set(names)
+    found, seen = set(names), set[Instruction]()
     stack = list(found)
     while stack:
         for instruction in program.definitions.get(stack.pop(), ()):
-            if within is None or instruction in within:
+            if instruction not in seen and (within is None or instruction in within):
+                seen.add(instruction)
                 fresh = {each.name for each in instruction.read} - found
                 found |= fresh
                 stack += fresh
+    return found
+
+
+def dependents_of(instructions: Iterable[Instruction], names: Iterable[str]) -> set[str]:
+    """The registers, and all that these instructions compute from them."""
+    users, found, seen = defaultdict(list), set(names), set[Instruction]()
+    for instruction in instructions:
+        for register in instruction.read:
+            users[register.name].append(instruction)
+    stack = list(found)
+    while stack:
+        for instruction in set(users[stack.pop()]) - seen:
+            seen.add(instruction)
+            fresh = {each.name for each in instruction.written} - found
+            found |= fresh
+            stack += fresh
     return found
 
 
@@ -70,17 +87,8 @@ def is_steered_by_shared_memory(program: Program) -> bool:
 @lru_cache(maxsize=8)
 def from_data(program: Program) -> set[str]:
     """The registers that depend on something loaded."""
-    users: dict[str, list[str]] = defaultdict(list)
-    for instruction in program.instructions:
-        for register in instruction.read:
-            users[register.name] += [each.name for each in instruction.written]
-    found = {each.name for one in program.instructions if reads_data(one) for each in one.written}
-    stack = list(found)
-    while stack:
-        fresh = set(users[stack.pop()]) - found
-        found |= fresh
-        stack += fresh
-    return found
+    loaded = (each.name for one in program.instructions if reads_data(one) for each in one.written)
+    return dependents_of(program.instructions, loaded)
 
 
 def access_bytes(instruction: Instruction) -> int:

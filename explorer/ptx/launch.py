@@ -12,13 +12,13 @@ import numpy as np
 from explorer.ptx import dataflow, linker
 from explorer.ptx.counts import Counter, Counts
 from explorer.ptx.findings import Finding
-from explorer.ptx.idle import idle_instructions
+from explorer.ptx.idle import Spoilage
 from explorer.ptx.machine import Machine, Meter, OutOfSteps, Stuck, steps_for
 from explorer.ptx.memory import Memory
 from explorer.ptx.ordering import Ordering
 from explorer.ptx.program import Program
 from explorer.ptx.regions import Buffer, Private, source_name
-from explorer.ptx.syntax import Immediate, Instruction, PtxError, Stopped, Variable
+from explorer.ptx.syntax import Immediate, PtxError, Stopped, Variable
 from explorer.ptx.tensor_maps import MappedTensor, encoded, refusals
 from explorer.ptx.threads import Dim3, Run, Threads
 from explorer.ptx.values import constant, types_of
@@ -111,9 +111,9 @@ def trace_whole(launch: Launch, steps: float, progress: Progress = lambda share:
 def _run_sample(launch: Launch, clusters: int, count: int, progress: Progress) -> tuple[Traced, float]:
     """It has no outputs, so Triton's long unrolled arithmetic is left out, unless that leaves a fault in doubt."""
     run = partial(_run, launch, _sample(clusters, count), SAMPLE_STEPS, lambda _: progress(0), may_skip=True)
-    if launch.is_triton and count < clusters and (idle := idle_instructions(launch.program)):
-        traced, steps = run(idle=idle)
-        if not (traced.stopped or any(each.kind == "race" for each in traced.findings)):
+    if launch.is_triton and count < clusters:
+        traced, steps = run(spoilage=(spoilage := Spoilage(launch.program)))
+        if not (spoilage.matters or traced.stopped or any(each.kind == "race" for each in traced.findings)):
             return traced, steps
     return run()
 
@@ -148,7 +148,7 @@ def _run(
     progress: Progress,
     *,
     may_skip: bool,
-    idle: frozenset[Instruction] = frozenset(),
+    spoilage: Spoilage | None = None,
 ) -> tuple[Traced, float]:
     program, total, width = launch.program, math.prod(launch.grid), round_up(math.prod(launch.block), 32)
     blocks, cluster = (
@@ -160,7 +160,7 @@ def _run(
     granule = _granule(program)
     run = Run(
         *(program, launch.grid, launch.block, launch.shared_bytes, blocks),
-        Memory(regions, granule, LARGEST_WATCHED * granule // 4, idle),
+        Memory(regions, granule, LARGEST_WATCHED * granule // 4, spoilage),
         Counter(width, dataflow.merged_widths(program), launch.l1_bytes),
         Ordering(len(blocks), width, cluster),
         textures,

@@ -76,9 +76,8 @@ def loop_of(program: Program, latch: BasicBlock) -> Loop:
         if (one.opcode not in _AFFINE and one.space != "param") or one.has("hi", "f16", "f32", "f64")
         for each in one.written
     } - dataflow.invariants(program, inside)
-    affine = {
-        name for name in {*carried, *compared} if not curved & dataflow.sources_of(program, [name], members)
-    }
+    affine = {*carried, *compared} - dataflow.dependents_of(inside, curved)
+    predicates = (name for name, bits in program.registers.items() if bits == 1)
     back = [block.ending for block in latch.loop if block.ending and latch in block.successors]
     return Loop(
         line=min(
@@ -88,11 +87,7 @@ def loop_of(program: Program, latch: BasicBlock) -> Loop:
         carried=carried,
         written=set(written),
         affine=affine,
-        wrapping={
-            name
-            for name in set(carried) - deciding
-            if any(program.registers.get(each) == 1 for each in dataflow.sources_of(program, [name], members))
-        },
+        wrapping=(set(carried) - deciding) & dataflow.dependents_of(inside, predicates),
         for_addresses=dataflow.sources_of(program, dataflow.address_registers(inside), members),
         tests=tests,
         is_countable=is_countable and not (deciding & compared & set(written)) - affine,

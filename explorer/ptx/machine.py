@@ -44,14 +44,14 @@ class Meter:
     instructions: int = 0
     accesses: int = 0
 
-    def charge(self, block: BasicBlock, threads: int, left_out: int, products: int) -> None:
-        """A product of matrices takes about as long as an access."""
+    def charge(self, block: BasicBlock, threads: Threads, left_out: int) -> None:
+        """Steps are for what runs. The other two are for what would, if nothing were idle."""
         count = len(block.instructions) + 4  # choosing and ending a block take time too
-        self.instructions, self.accesses = (
-            self.instructions + count,
-            self.accesses + block.accesses + products,
+        accesses = block.accesses + block.products * threads.run.is_triton  # which unrolls them by hundreds
+        self.instructions, self.accesses = self.instructions + count, self.accesses + accesses
+        self.steps += steps_for(
+            count - left_out, block.idle_accesses if threads.memory.idle else accesses, threads.count
         )
-        self.steps += steps_for(count - left_out, block.accesses + products * (not left_out), threads)
 
 
 def steps_for(instructions: float, accesses: float, threads: int) -> float:
@@ -79,10 +79,7 @@ class Machine:
                 continue
             for latch in [each for each in self._rounds if not each.loop[0].rank <= block.rank <= each.rank]:
                 self._leave(latch)
-            left_out = len(block.instructions) - len(self._steps_of(block))
-            self.meter.charge(
-                block, self.threads.count, left_out, block.products * self.threads.run.is_triton
-            )
+            self.meter.charge(block, self.threads, len(block.instructions) - len(self._steps_of(block)))
             if (visits := visits + 1) % _BLOCKS_PER_TICK == 0 or len(block.instructions) > 100:
                 self.meter.tick()
             if block.loop:

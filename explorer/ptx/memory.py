@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from explorer.ptx.idle import Spoilage
 from explorer.ptx.linker import LOCAL_SLOT, RANK_SHIFT, SHARED_SLOT, SLOT_BITS, base_of
 from explorer.ptx.races import Shadow
 from explorer.ptx.regions import Buffer, Private, Region
@@ -39,9 +40,9 @@ class Reached(NamedTuple):
 
 class Memory:
     def __init__(
-        self, buffers: dict[int, Buffer], granule: int, largest_watched: int, idle: frozenset[Instruction]
+        self, buffers: dict[int, Buffer], granule: int, largest_watched: int, spoilage: Spoilage | None
     ) -> None:
-        self.idle = idle  # instructions whose values nothing needs
+        self.spoilage, self.idle = spoilage, spoilage.idle if spoilage else frozenset()
         self.regions: dict[int, Region] = dict(buffers)  # by slot
         self.granule = granule
         self.shadows: dict[Region, Shadow] = {
@@ -138,6 +139,8 @@ class Memory:
         ):
             its = lanes if len(its) == len(lanes) else lanes[its]
             threads.counter.request(instruction, kind, region, its, offsets, size)
+            if self.spoilage:
+                self.spoilage.note(instruction, kind, region, places, size)
             yield Part(region, its, places)
             if _is_poll(threads, instruction, kind):
                 threads.ordering.polled(threads.ids[its])

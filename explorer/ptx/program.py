@@ -45,7 +45,14 @@ class BasicBlock:
         )
 
     @cached_property
+    def idle_accesses(self) -> int:
+        """The same, where a wgmma is only counted."""
+        products = sum(each.opcode == "wgmma" and each.is_streamed for each in self.instructions)
+        return self.accesses - (_STREAMED_ACCESSES - 1) * products
+
+    @cached_property
     def products(self) -> int:
+        """Each takes about as long as an access."""
         return sum(each.opcode == "mma" for each in self.instructions)
 
     @cached_property

@@ -8,6 +8,7 @@ import numpy as np
 from explorer.hardware.banks import BANKS, LANES, WORD_BYTES
 
 IDLE = -1
+_HASH = np.random.default_rng(0).integers(2**63, size=LANES) | 1
 
 
 def firsts(ordered: np.ndarray) -> np.ndarray:
@@ -26,6 +27,13 @@ def most_on_one_address(ordered: np.ndarray) -> np.ndarray:
 
 def wavefronts(addresses: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Each request's passes through shared memory, and how many it would take with no bank conflict."""
+    # Every block and every round asks for much the same, so alike requests are worked out once.
+    _, first, alike = np.unique(addresses @ _HASH, return_index=True, return_inverse=True)
+    passes, ideal = _wavefronts(addresses[first], size)
+    return passes[alike], ideal[alike]
+
+
+def _wavefronts(addresses: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     width = min(16, max(size, WORD_BYTES))
     units, per_phase = addresses // width, LANES * WORD_BYTES // width
     ways = _ways(units, per_phase, per_phase)
