@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from explorer.ptx.loops import loop_of
 from explorer.ptx.program import BasicBlock
 from explorer.ptx.syntax import Immediate, Instruction
 from explorer.ptx.threads import OTHER_PATHS, Threads
@@ -30,12 +31,22 @@ class Barriers:
     def __init__(self, threads: Threads) -> None:
         self._threads = threads
         self.waiting: list[_Waiting] = []
+        # Triton's blocks do not part. If they go on at once, those that leave a loop early wait for the rest.
+        program = threads.run.program
+        self._is_eager = threads.run.is_triton and not any(
+            loop_of(program, each).may_spin for each in program.blocks if each.loop
+        )
         self._arrivals: dict[int, np.ndarray] = {}  # by bar.arrive, for each barrier and block
         self._published: dict[int, np.ndarray] = {}  # for each named barrier and block: a clock
 
     def arrive(self, barrier: Instruction, following: BasicBlock, mask: np.ndarray) -> list[Group]:
         """Returns the threads that go on at once."""
         threads = self._threads
+        if self._is_eager and len(barrier.operands) == 1:
+            arrived = threads.by_block(mask)
+            if ((is_whole := arrived.all(axis=1)) == arrived.any(axis=1)).all():
+                threads.ordering.pass_barrier(threads.blocks.start + np.flatnonzero(is_whole))
+                return [(following, mask)]
         operands = barrier.operands[1:-1] if barrier.has("red") else barrier.operands or (_CLUSTER,)
         if barrier.has("red"):  # tried now, so that a malformed one stops the run at its own line
             reader(barrier.operands[-1], "pred")(threads) & mask

@@ -27,6 +27,7 @@ TYPES: dict[str, np.dtype] = {
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
     **dict.fromkeys(("bf16", "e4m3x2", "e5m2x2"), STORAGE[16]),
     **dict.fromkeys(("f16x2", "bf16x2", "tf32", "s16x2", "u16x2"), STORAGE[32]),
+    "f32x2": STORAGE[64],
 }
 
 

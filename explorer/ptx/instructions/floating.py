@@ -87,6 +87,19 @@ def _fma32(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
     return total
 
 
+@builds("add", "sub", "fma", taking="rn")
+def _mixed(instruction: Instruction) -> Step | None:
+    """Blackwell's, in which all but the last operand have 16 bits."""
+    if len(kinds := types_of(instruction)) != 2:
+        return None
+    narrow, function = kinds[1], _NEAREST.get(instruction.opcode, _fma32)
+
+    def compute(*operands: np.ndarray) -> np.ndarray:
+        return function(*(decode(each, narrow).astype(np.float32) for each in operands[:-1]), operands[-1])
+
+    return pure(instruction, compute, "f32", *[narrow] * (len(instruction.operands) - 2), "f32")
+
+
 @builds(*_NEAREST, "fma", "mad", taking="rn full")
 def _native(instruction: Instruction) -> Step | None:
     """The common forms, which NumPy has too."""

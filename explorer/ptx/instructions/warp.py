@@ -5,7 +5,7 @@ import numpy as np
 from explorer.ptx.instructions.table import builds
 from explorer.ptx.syntax import Instruction
 from explorer.ptx.threads import Threads
-from explorer.ptx.values import Step, elements, reader, types_of, writer
+from explorer.ptx.values import TYPES, Step, elements, reader, types_of, writer
 
 _LANE_BITS = np.uint32(1) << np.arange(32, dtype=np.uint32)
 _REDUCTIONS: dict[str, np.ufunc] = {
@@ -91,20 +91,25 @@ def _match(instruction: Instruction) -> Step:
     return step
 
 
-@builds("redux", taking=" ".join(("sync", *_REDUCTIONS)))
-def _reduce(instruction: Instruction) -> Step | None:
+@builds("redux", taking=" ".join(("sync", "abs", "NaN", *_REDUCTIONS)))
+def _reduce(instruction: Instruction) -> Step:
     (kind,), (target, source, members) = types_of(instruction), instruction.operands
     write, value, named = writer(target, kind), reader(source, kind), reader(members, "b32")
     name = next(each for each in instruction.modifiers if each in _REDUCTIONS)
+    function, neutral = _REDUCTIONS[name], np.inf if name == "min" else -np.inf
+    if kind != "f32":
+        limits = np.iinfo(TYPES[kind])
+        neutral = {"min": limits.max, "and": limits.max, "max": limits.min}.get(name, 0)
+    elif not instruction.has("NaN"):
+        function, neutral = np.fmin if name == "min" else np.fmax, np.nan
 
     def step(threads: Threads) -> None:
-        rows = _of_every_lane(threads, value(threads))
-        limits, counts = np.iinfo(rows.dtype), _members(threads, named(threads))[:, None] & _LANE_BITS != 0
-        neutral = {"min": limits.max, "and": limits.max, "max": limits.min}.get(name, 0)
-        write(threads, _REDUCTIONS[name].reduce(rows, axis=1, where=counts, initial=neutral))
+        rows = _of_every_lane(threads, np.abs(value(threads)) if instruction.has("abs") else value(threads))
+        counts = _members(threads, named(threads))[:, None] & _LANE_BITS != 0
+        write(threads, function.reduce(rows, axis=1, where=counts, initial=neutral))
         threads.sync_warps()
 
-    return None if kind == "f32" else step
+    return step
 
 
 @builds("elect", taking="sync")
