@@ -85,5 +85,6 @@ def _explain(
             lines += [place, f"    {text.strip()}", f"    {' ' * (column - indent)}^"]
     located = re.findall(r"^([\w.-]+):(\d+):\d+: error: (.{1,300})", diagnostics, re.MULTILINE)
     lines += [f"{file}, line {line}: {message}" for file, line, message in located[:2]]
+    lines += re.findall(r"^(?:<unknown>:0: error|LLVM ERROR): (.{1,300})", diagnostics, re.MULTILINE)[:1]
     cause = next((said for *_, said in reversed(frames) if said), "A tl.static_assert failed.")
     return "\n".join([*lines, *_WRAPPED.sub(r"\2", cause).splitlines()[:_MOST_ERROR_LINES]])

@@ -159,5 +159,6 @@ def test_too_much_tensor_memory_is_refused_with_both_numbers():
     arrays = {"a": kernels.normal(256, 16), "b": kernels.normal(16, 512), "c": np.zeros((256, 512), "f4")}
     described = {name: {"base": each, "block_shape": each.shape} for name, each in arrays.items()}
     kernel = ex.Kernel(product, arguments={**described, "num_warps": 8}, grid=1)
-    with pytest.raises(IllegalConfigError, match=r"1,024 columns of tensor memory, .* is 512"):
+    # The oldest Triton's compiler refuses a single tile of this size itself.
+    with pytest.raises(ExplorerError, match=r"1,024 columns of tensor memory, .* is 512|512 .* got 1024"):
         plan_of(kernel, "B200")
