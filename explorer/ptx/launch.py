@@ -13,6 +13,7 @@ from explorer.ptx import dataflow, linker
 from explorer.ptx.counts import Counter, Counts
 from explorer.ptx.findings import Finding
 from explorer.ptx.idle import Spoilage
+from explorer.ptx.loops import takes_tickets
 from explorer.ptx.machine import Machine, Meter, OutOfSteps, Stuck, steps_for
 from explorer.ptx.memory import Memory
 from explorer.ptx.ordering import Ordering
@@ -27,6 +28,7 @@ from explorer.units import ceil_div, round_up
 SAMPLE_STEPS = 6e6  # after which a loop that cannot be skipped counts as endless
 LARGEST_WATCHED = 32 * 2**20  # bytes of an array in which races are looked for
 _SAMPLED_THREADS, _FEWEST_SAMPLED = 2048, 4
+_MOST_QUEUING = 1024  # blocks that take their work from a counter, and so must all run
 _CHEAP_STEPS = 1.5e5  # a sample this quick is taken again with more blocks
 _BATCH_THREADS, _BATCH_BYTES = 2**14, 2**27
 _WAITS_FOR_OTHERS = "seems to depend on blocks outside the sample. Try a smaller problem."
@@ -110,7 +112,9 @@ def trace_whole(launch: Launch, steps: float, progress: Progress = lambda share:
 
 def _run_sample(launch: Launch, clusters: int, count: int, progress: Progress) -> tuple[Traced, float]:
     """It has no outputs, so Triton's long unrolled arithmetic is left out, unless that leaves a fault in doubt."""
-    run = partial(_run, launch, _sample(clusters, count), SAMPLE_STEPS, lambda _: progress(0), may_skip=True)
+    has_queue = launch.is_triton and clusters <= _MOST_QUEUING and takes_tickets(launch.program)
+    chosen = _sample(clusters, clusters if has_queue else count)  # a few would take the work of all
+    run = partial(_run, launch, chosen, SAMPLE_STEPS, lambda _: progress(0), may_skip=True)
     if launch.is_triton and count < clusters:
         traced, steps = run(spoilage=(spoilage := Spoilage(launch.program)))
         if not (spoilage.matters or traced.stopped or any(each.kind == "race" for each in traced.findings)):
@@ -225,7 +229,7 @@ def _run(
         skipped_rounds=rounds,
         is_rough=is_rough,
         stopped=stopped,
-        complete=len(blocks) == total and not (rounds or stopped or has_cut_waits),
+        complete=len(blocks) == total and not (rounds or stopped or has_cut_waits or spoilage),
         whole_steps=in_a_batch * ceil_div(total, batch),
     )
     return traced, meter.steps

@@ -98,6 +98,19 @@ def loop_of(program: Program, latch: BasicBlock) -> Loop:
     )
 
 
+def takes_tickets(program: Program) -> bool:
+    """Whether a loop with no fixed number of rounds counts up an atomic, and uses what it finds."""
+    return any(
+        each.opcode == "atom"
+        and each.has("add", "inc")
+        and any(one.name in program.used for one in each.written)
+        for latch in program.blocks
+        if latch.loop and not loop_of(program, latch).is_countable
+        for block in latch.loop
+        for each in block.instructions
+    )
+
+
 class Skipper:
     """Exact skips come first. In a hurry it skips unlike rounds too, and ignores exits that hang on data."""
 

@@ -9,8 +9,9 @@ import numpy as np
 from explorer.ptx.barriers import Barriers
 from explorer.ptx.idle import is_arithmetic
 from explorer.ptx.instructions import step_for
+from explorer.ptx.instructions.warp import lane_bits
 from explorer.ptx.loops import Loop, Skipper, loop_of
-from explorer.ptx.program import BasicBlock, is_barrier, is_mbarrier_wait
+from explorer.ptx.program import BasicBlock, is_barrier, is_mbarrier_wait, is_warp_sync
 from explorer.ptx.syntax import UNSUITED, Instruction, Stopped, Unsupported
 from explorer.ptx.threads import NOTHING, OTHER_PATHS, Threads
 from explorer.ptx.values import Step, reader
@@ -67,6 +68,7 @@ class Machine:
         self._is_deadlocked = False
         self._ready: dict[BasicBlock, np.ndarray] = {threads.run.program.blocks[0]: threads.alive}
         self._spinning: list[tuple[BasicBlock, np.ndarray]] = []
+        self._meeting: list[tuple[BasicBlock, np.ndarray]] = []  # at a __syncwarp, for lanes on other paths
         self._last_spin: dict[object, np.ndarray] = {}
         self._rounds: Counter[BasicBlock] = Counter()  # of each loop that is running
 
@@ -88,6 +90,13 @@ class Machine:
                 self._execute(block, mask)
 
     def _wake(self) -> bool:
+        if self._meeting:
+            while self._meeting:
+                block, mask = self._meeting.pop()
+                self.threads.activate(mask, OTHER_PATHS)
+                self.threads.sync_warps()
+                self._send(block, mask)
+            return True
         released = [*self._barriers.release(), *self._waits.release()] or self._waits.release_lanes()
         if released or self._spinning:
             self._waits.made_progress()
@@ -121,7 +130,11 @@ class Machine:
 
     def _leave(self, latch: BasicBlock) -> None:
         paused = {*self._waits.blocks, *(each.following for each in self._barriers.waiting)}
-        if not (self._spinning or any(latch.loop[0].rank <= each.rank <= latch.rank for each in paused)):
+        if not (
+            self._spinning
+            or self._meeting
+            or any(latch.loop[0].rank <= each.rank <= latch.rank for each in paused)
+        ):
             del self._rounds[latch]
             if self.skipper:
                 self.skipper.leave(latch)
@@ -152,7 +165,9 @@ class Machine:
 
     def _execute(self, block: BasicBlock, mask: np.ndarray) -> None:
         threads = self.threads
-        is_everyone = not (self._ready or self._barriers.waiting or self._spinning or self._waits.blocks)
+        is_everyone = not (
+            self._ready or self._meeting or self._barriers.waiting or self._spinning or self._waits.blocks
+        )
         threads.activate(mask, NOTHING if is_everyone else OTHER_PATHS)
         threads.counter.visit(block, mask)
         self._barriers.note(block, mask)
@@ -193,6 +208,16 @@ class Machine:
             assert block.following
             for group in self._waits.test(ending, block.following, mask):
                 self._send(*group)
+        elif is_warp_sync(ending):
+            assert block.following
+            threads.activate(mask, OTHER_PATHS)
+            absent = lane_bits(threads, threads.alive & ~mask)
+            is_early = mask & (reader(ending.operands[0], "b32")(threads) & absent != 0)
+            threads.sync_warps()
+            if is_early.any():
+                self._meeting.append((block.following, is_early))
+            if (others := mask & ~is_early).any():
+                self._send(block.following, others)
         elif ending.opcode == "brx":
             index = reader(ending.operands[0], "u32")(threads)
             for number, target in enumerate(block.targets):

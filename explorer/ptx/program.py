@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain, combinations
 
 from explorer.ptx.linker import Linked, link
 from explorer.ptx.parser import parse
@@ -108,7 +109,14 @@ class Program:
 @lru_cache(maxsize=8)
 def load(ptx: str, entry: str) -> Program:
     linked = link(parse(ptx), entry)
-    first = _split(linked)
+    blocks = _blocks_of(linked, set())
+    if meetings := _syncs_in_arms(blocks):
+        blocks = _blocks_of(linked, meetings)
+    return Program(linked, blocks)
+
+
+def _blocks_of(linked: Linked, meetings: set[Instruction]) -> list[BasicBlock]:
+    first = _split(linked, meetings)
     try:
         blocks = list(_ordered([first], first.reachable.copy()))
     except RecursionError:
@@ -116,7 +124,22 @@ def load(ptx: str, entry: str) -> Program:
     for rank, block in enumerate(blocks):
         block.rank = rank
         vars(block).pop("reachable", None)  # latches have been added since
-    return Program(linked, blocks)
+    return blocks
+
+
+def _syncs_in_arms(blocks: list[BasicBlock]) -> set[Instruction]:
+    """Each __syncwarp that neither leads to some other nor follows it. Lanes may wait there for that one's."""
+    syncs = {block: its for block in blocks if (its := set(filter(is_warp_sync, block.instructions)))}
+    before: dict[BasicBlock, set[BasicBlock]] = defaultdict(set)
+    for block in blocks if len(syncs) > 1 else ():
+        for later in (each for each in block.successors if each.rank > block.rank):
+            before[later] |= before[block] | ({block} if block in syncs else set())
+    apart = (pair for pair in combinations(syncs, 2) if pair[0] not in before[pair[1]])
+    return {each for block in set(chain.from_iterable(apart)) for each in syncs[block]}
+
+
+def is_warp_sync(instruction: Instruction) -> bool:
+    return instruction.opcode == "bar" and instruction.has("warp")
 
 
 def is_barrier(instruction: Instruction) -> bool:
@@ -129,14 +152,19 @@ def is_mbarrier_wait(instruction: Instruction) -> bool:
     return instruction.opcode == "mbarrier" and instruction.has("try_wait", "test_wait")
 
 
-def _split(linked: Linked) -> BasicBlock:
+def _split(linked: Linked, meetings: set[Instruction]) -> BasicBlock:
     labelled: dict[Symbol, BasicBlock] = defaultdict(BasicBlock)
     first = block = BasicBlock()
     for item in linked.body:
         if isinstance(item, Symbol):
             block.following = labelled[item]
             block = block.following
-        elif item.opcode in ("bra", "brx", "ret", "exit") or is_barrier(item) or is_mbarrier_wait(item):
+        elif (
+            item.opcode in ("bra", "brx", "ret", "exit")
+            or is_barrier(item)
+            or is_mbarrier_wait(item)
+            or item in meetings
+        ):
             block.ending, after = item, BasicBlock()
             if item.opcode in ("bra", "brx"):
                 last = item.operands[-1] if item.operands else None

@@ -115,6 +115,10 @@ UNINITIALISED = {
 NEAR_MISSES = {
     "two barriers a round": (ROUNDS % "__syncthreads();",),
     "the same in a sample": (ROUNDS % "__syncthreads();", {"blocks": 500, "n": 9999, "steps": 1}),
+    "__syncwarp in each arm": (
+        S + "if (t & 1) { s[t] = x[t]; __syncwarp(); y[i] = s[t - 1]; }\n"
+        "else { s[t] = __expf(x[t]); __syncwarp(); atomicAdd(y + i, s[t + 1]); }",
+    ),
     "__syncwarp in a warp": (S + "s[t] = x[t]; __syncwarp(); y[i] = s[t ^ 31];",),
     "a named barrier of its own warp": (HALVES % 31,),
     "named barriers in a chain": (

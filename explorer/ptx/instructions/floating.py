@@ -92,7 +92,8 @@ def _mixed(instruction: Instruction) -> Step | None:
     """Blackwell's, in which all but the last operand have 16 bits."""
     if len(kinds := types_of(instruction)) != 2:
         return None
-    narrow, function = kinds[1], _NEAREST.get(instruction.opcode, _fma32)
+    narrow = kinds[1]
+    function: Function = _NEAREST.get(instruction.opcode, _fma32)
 
     def compute(*operands: np.ndarray) -> np.ndarray:
         return function(*(decode(each, narrow).astype(np.float32) for each in operands[:-1]), operands[-1])

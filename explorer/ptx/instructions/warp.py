@@ -14,9 +14,14 @@ _REDUCTIONS: dict[str, np.ufunc] = {
 }
 
 
+def lane_bits(threads: Threads, mask: np.ndarray) -> np.ndarray:
+    """For each thread, its warp's part of the mask."""
+    return np.repeat(threads.by_warp(mask) @ _LANE_BITS, 32)
+
+
 def ballot(threads: Threads, votes: np.ndarray) -> np.ndarray:
     """For each thread, its warp's active lanes that vote true."""
-    return np.repeat(threads.by_warp(votes & threads.active) @ _LANE_BITS, 32)
+    return lane_bits(threads, votes & threads.active)
 
 
 @builds("shfl", taking="sync up down bfly idx")

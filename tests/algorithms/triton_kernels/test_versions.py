@@ -46,6 +46,7 @@ def test_the_interfaces_are_the_same_in(wanted, request):
         "test_launcher.py::test_a_kernel_that_asks_for_its_target_gets_the_chosen_gpu",
     )
     tests = [str(Path(__file__).with_name(name)) for name in names]
+    tests.append(str(Path(__file__).parents[2] / "ptx" / "test_triton.py"))
     code = f"import pytest, triton; print(triton.__version__); exit(pytest.main(['-q', *{tests!r}]))"
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert done.returncode == 0 and done.stdout.startswith(f"{wanted}."), done.stdout
