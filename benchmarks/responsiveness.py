@@ -10,10 +10,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
-from playwright.sync_api import expect
+import numpy as np
+import psutil
 
 from tests.browser.dashboard import Page
 from tests.browser.lab import chromium, open_lab
@@ -46,17 +48,19 @@ TRITON_MOVES = [
     ("num_stages", 4),
     ("BLOCK_M", 64),
 ]
-OWN_COMPILES = """import time
+OWN_COMPILES = """import time, numpy
 from explorer.algorithms.triton_kernels import internals
 from explorer.analysis.analyze import outline
 dashboard.close()
+time.sleep(2)  # for its compiler's process to end
+clocks = lambda: numpy.array([time.perf_counter(), sum(os.times()[:4])])
 config, seconds = outline(kernel, device="H100").config, []
 for knobs in [{}, *({name: value} for name, value in moves)]:  # the first one warms Triton up
     config = config.changed(**knobs)
     given = [each.restored() for each in outline(kernel, config, "H100").plan.main_stage.kernel.snapshots]
-    start = time.perf_counter()
+    start = clocks()
     internals.compiled(*given, 90)
-    seconds.append(time.perf_counter() - start)
+    seconds.append((clocks() - start).tolist())
 print(seconds[1:])"""
 
 
@@ -68,26 +72,34 @@ def first_paint(lab) -> float:
     return seconds
 
 
+def clocks(process: psutil.Process) -> np.ndarray:
+    """Seconds by the wall, and on the CPU with all its children, which other load on the machine does not move."""
+    used = 0.0
+    for each in (process, *process.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            used += sum(each.cpu_times()[:4])
+    return np.array([time.perf_counter(), used])
+
+
 def triton_configs(lab) -> None:
     """Each change comes as the last one settles, so it also has to stop the compiles of its neighbours."""
     notebook, shown = lab.open(), []
+    process = psutil.Process(int(notebook.printed("import os; print(os.getpid())")))
     page = Page.open(notebook, TRITON)
     for knob, value in TRITON_MOVES:
-        start = time.perf_counter()
+        start = clocks(process)
         page.type(knob, str(value))
-        expect(page.root).to_have_attribute("data-phase", "compiling")
-        answered = time.perf_counter() - start
-        page.root.locator("xpath=self::*[@data-phase='settled']").wait_for()
-        shown.append((answered, time.perf_counter() - start))
+        for phase in ("not(@data-phase='settled')", "@data-phase='settled'"):
+            page.root.locator(f"xpath=self::*[{phase}]").wait_for()
+        shown.append(clocks(process) - start)
     own = json.loads(notebook.printed(f"moves = {TRITON_MOVES}\n{OWN_COMPILES}"))
-    for (knob, value), (answered, settled), compiling in zip(TRITON_MOVES, shown, own, strict=True):
+    for name, compiling, beyond in zip(
+        ("wall", "CPU"), np.transpose(own), np.subtract(shown, own).T, strict=True
+    ):
         print(
-            f"{knob} = {value}: answers in {answered:.2f} s, settles in {settled:.1f} s; Triton {compiling:.1f} s"
+            f"a new Triton config, beyond its compile of {np.median(compiling):.1f} s: {np.median(beyond):.1f} s, "
+            f"and at most {beyond.max():.1f} s ({name})"
         )
-    beyond = [settled - compiling for (_, settled), compiling in zip(shown, own, strict=True)]
-    print(
-        f"a new Triton config, beyond its compile: {statistics.median(beyond):.1f} s (at most {max(beyond):.1f} s)"
-    )
 
 
 def main() -> None:

@@ -110,7 +110,8 @@ def _unfit_on(config: dict[str, Any], sweeps: list[_Sweep]) -> list[str]:
 
 
 def _why_none(sweep: _Sweep) -> str:
-    if reason := next(filter(None, (row.fault or row.error for row in sweep.rows)), None):
+    rows = sorted(sweep.rows, key=lambda row: row.status == "illegal")  # a bug is the greater news
+    if reason := next(filter(None, (row.fault or row.error for row in rows)), None):
         return reason
     if any(row.is_bound for row in sweep.rows):
         return "it could not be traced, and a roofline bound cannot tell configs apart."
