@@ -1,51 +1,57 @@
 """What a Triton kernel's knobs did, in Triton's own terms."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from explorer.core.planning import differences
-from explorer.core.report import Report
+from explorer.core.report import Report, Resources
 from explorer.explanations.words import count, from_to_bytes, listed, number, rose
+
+_IDLE_STAGES = (
+    " As a launch's option it pipelines only loads that feed tl.dot. tl.range takes its own, for the others."
+)
 
 
 def knob_effects(before: Report, after: Report, said: str) -> list[str]:
     """A sentence on the knobs that were turned, without the figures that `said` has."""
-    if not (after.is_triton and before.config and after.config and before.resources and after.resources):
+    old, new = before.resources, after.resources
+    if not (after.is_triton and after.plan and before.config and after.config and old and new):
         return []
     if (before.problem, before.device) != (after.problem, after.device):
         return []
-    assert before.plan and after.plan
-    turned, (old, new) = differences(before.config, after.config), (before.resources, after.resources)
-    figures = {}  # each by the words that show it to have been said
-    if (was := old.shared_bytes) != (now := new.shared_bytes):
-        figures[from_to_bytes(was, now)] = (
-            f"shared memory per block {rose(was, now)} {from_to_bytes(was, now)}"
-        )
-    if (was := old.registers) != (now := new.registers):
-        figures[f"from {was} to {now}"] = f"registers {rose(was, now)} from {was} to {now} a thread"
+    if not (turned := differences(before.config, after.config)):
+        return []
     if list(turned) == ["num_stages"] and old.shared_bytes == new.shared_bytes:
-        return [
-            "num_stages left shared memory as it was. As a launch's option it only pipelines the loads of a loop "
-            "that feed tl.dot; tl.range(..., num_stages=) is for the others."
-        ]
-    causes = []
-    programs = [
-        each.plan.main_stage.blocks // each.plan.main_stage.cluster for each in (before, after) if each.plan
-    ]
-    if others := [
+        code = "".join(each.body for each in after.plan.main_stage.kernel.snapshots[0].excerpts)
+        is_idle = "dot" not in code and "num_stages" not in code
+        return [f"num_stages left shared memory as it was.{_IDLE_STAGES * is_idle}"]
+    figures = [text for mark, text in _figures(old, new) if mark not in said]
+    return [f"{'; '.join(_causes(before, after, turned))}{f': {listed(figures)}' if figures else ''}."]
+
+
+def _figures(old: Resources, new: Resources) -> Iterator[tuple[str, str]]:
+    """Each with the words that would show it to have been said."""
+    if (was := old.shared_bytes) != (now := new.shared_bytes):
+        yield (sizes := from_to_bytes(was, now)), f"shared memory per block {rose(was, now)} {sizes}"
+    if (was := old.registers) != (now := new.registers):
+        yield f"from {was} to {now}", f"registers {rose(was, now)} from {was} to {now} a thread"
+
+
+def _causes(before: Report, after: Report, turned: dict[str, Any]) -> Iterator[str]:
+    assert before.plan and after.plan and before.config
+    was, now = (stage.blocks // stage.cluster for stage in (before.plan.main_stage, after.plan.main_stage))
+    others = [
         f"{name} = {value}" for name, value in turned.items() if name not in ("num_warps", "num_stages")
-    ]:
-        grid = f"{count(programs[1], 'program')} instead of {number(programs[0])}"
-        causes.append(
-            f"With {listed(others)} the grid has {grid if programs[0] != programs[1] else 'as many programs'}"
-        )
+    ]
+    if others:
+        grid = "as many programs" if was == now else f"{count(now, 'program')} instead of {number(was)}"
+        yield f"With {listed(others)} the grid has {grid}"
     if "num_warps" in turned:
-        warps = [each.value_of("num_warps") for each in (before.config, after.config)]
-        causes.append(
-            f"num_warps gives a program's tile to {count(warps[1], 'warp')} instead of {number(warps[0])}"
-        )
+        earlier = number(before.config.value_of("num_warps"))
+        yield f"num_warps gives a program's tile to {count(turned['num_warps'], 'warp')} instead of {earlier}"
     if "num_stages" in turned:
-        stages = [each.value_of("num_stages") for each in (before.config, after.config)]
-        causes.append(f"num_stages pipelines a loop's loads over {stages[1]} instead of {stages[0]} steps")
-    unsaid = [text for mark, text in figures.items() if mark not in said]
-    return [f"{'; '.join(causes)}{f': {listed(unsaid)}' if unsaid else ''}."] if causes else []
+        earlier = before.config.value_of("num_stages")
+        yield f"num_stages asks for a pipeline of depth {turned['num_stages']} instead of {earlier}"
 
 
 def remedy(report: Report, topic: str) -> str:

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from explorer.algorithms.registry import algorithms_for
-from explorer.analysis.analyze import is_runnable, outline
+from explorer.analysis.analyze import is_runnable, outline, predict
 from explorer.analysis.measure import is_live, timed
 from explorer.analysis.nearest_fit import offering_what_fits
 from explorer.core.config import Config
+from explorer.core.planning import automatic_knobs
 from explorer.core.problem import Problem
 from explorer.core.report import Cache, Report
 from explorer.errors import ExplorerError
@@ -83,12 +84,27 @@ def each_at_once(cases: Sequence[Case]) -> list[Outcome]:
         for measured in (False, True):
             chosen = {index: each for index, each in runnable.items() if is_live(each) == measured}
             for index, (_, ended) in zip(chosen, attempts(chosen.values(), measured=measured), strict=True):
-                found[index] = ended
+                is_unfit = isinstance(ended, OutOfSharedMemoryError)
+                found[index] = _made_to_fit(cases[index], chosen[index]) if is_unfit else ended
                 bar.update()
     return [
         Outcome(case, each) if isinstance(each, Report) else Outcome(case, remark=str(each))
         for case, each in zip(cases, found.values(), strict=True)
     ]
+
+
+def _made_to_fit(case: Case, outlined: Report) -> Report | ExplorerError:
+    """The nearest config that fits, if it differs only in knobs that were left open. Otherwise the refusal."""
+    try:
+        with offering_what_fits(outlined):
+            return predict(outlined)
+    except OutOfSharedMemoryError as error:
+        if not (error.remedy and error.remedy.keys() <= set(automatic_knobs(case.configs[0]))):
+            return error
+        assert outlined.config
+        nearest = outline(case.problem, outlined.config.changed(**error.remedy), case.device)
+    ((_, ended),) = attempts([nearest], measured=is_live(nearest))
+    return ended
 
 
 def gpu_cases(problem: Problem, config: Config, devices: Sequence[Device]) -> list[Case]:

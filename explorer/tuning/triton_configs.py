@@ -40,12 +40,14 @@ class _Sweep:
                 yield row
 
 
-def as_triton(*subjects: Config | Report | Results, best: int = 3) -> str:
+def as_triton(*subjects: Config | Report | Results | list[Results], best: int = 3) -> str:
     """A config or a report as a `triton.Config`. Sweeps as a list of those, with the `best` few of each GPU.
 
     A config that is wrong or fails on any of the GPUs is left out, since the autotuner checks no output.
     """
     best = checks.integer("best", best, 1, 1000)
+    if len(subjects) == 1 and isinstance(subjects[0], list | tuple):
+        subjects = tuple(subjects[0])
     match subjects:
         case (Report() as report,) if report.config and (spelling := spelling_of(report.problem)):
             return Code(spelling.config(report.config.as_dict()))

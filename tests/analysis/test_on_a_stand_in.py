@@ -16,8 +16,10 @@ from explorer.recorded.gpus import gpu_name
 from explorer.runtime import switches
 from explorer.runtime.worker import worker
 from explorer.validation import examples, record
+from explorer.widgets.session.scheduler import Priority
 from tests.algorithms.user.transpose import SOURCE, transpose
 from tests.runtime.stand_in import made_up_ceilings
+from tests.widgets.triton_kernels import scaling
 
 CONV = layer(8, 16, 3, 16, 3)
 
@@ -34,6 +36,16 @@ def test_measure_checks_and_then_times():
     report = ex.measure(CONV.changed(layout="NHWC"))
     assert report.timing.source == "measured" and report.timing.checked and report.timing.predicted
     assert {stage.timing.source for stage in report.stages} == {"measured"}
+
+
+def test_a_triton_kernel_is_measured_in_the_dashboard_and_in_a_sweep():
+    kernel = scaling(BLOCK=[128, 1024])
+    dashboard = ex.explore(kernel).wait()
+    assert dashboard.report.timing.source == "measured" and dashboard.report.timing.checked
+    dashboard.session.scheduler.wait(dashboard.session, Priority.AHEAD)
+    assert [stop.report.timing.source for stop in dashboard.session.state.scan.stops] == ["measured"] * 2
+    dashboard.close()
+    assert ex.as_triton(ex.sweep(kernel)).count(", measured") == 2
 
 
 def test_a_users_kernel_is_checked_unless_it_has_no_reference():

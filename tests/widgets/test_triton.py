@@ -33,7 +33,7 @@ def test_what_does_not_fit_is_refused_and_one_click_fits(explore):
     assert view(dashboard)["python"] == "triton.Config({}, num_stages=3)"
 
     text = dashboard.set(num_stages=2).wait().text
-    assert "num_stages pipelines a loop's loads over 2 instead of 3 steps" in text
+    assert "num_stages asks for a pipeline of depth 2 instead of 3" in text
     assert text.count("from 8 KiB to 4 KiB") == 1
     drawn = {trace["name"]: trace for trace in tab(dashboard, "Cliffs").plot.figure["data"]}
     assert drawn["shared, per block, compiled"]["y"] == [0, 8, 4] and drawn["illegal"]["x"] == ["4"]
@@ -65,7 +65,7 @@ def test_its_tabs_and_its_saved_state(explore, tmp_path):
     assert lines.listing.line == 17 and lines.listing.html.count("data-line") == 3
 
     assert "the grid has one program instead of eight" in dashboard.set(BLOCK=1024).wait().text
-    assert "num_stages left shared memory as it was" in dashboard.set(num_stages=2).wait().text
+    assert "pipelines only loads that feed tl.dot" in dashboard.set(num_stages=2).wait().text
     dashboard.pin().save(tmp_path / "state.json")
     dashboard.pin(False).set(BLOCK=128).wait().restore(tmp_path / "state.json").wait()
     assert dashboard.report.config.BLOCK == dashboard.session.state.pinned.config.BLOCK == 1024
