@@ -164,7 +164,7 @@ class Counter:
             for site, (_, row) in self._worst.items()
         }
         traffic = {site: Traffic(*row) for site, row in zip(self._sites, sums.tolist(), strict=True)}
-        lengths, weights = np.concatenate(self._lengths or [np.ones((2, 1))], axis=1)
+        lengths, weights = np.concatenate(self._lengths or [(np.ones(1), np.ones(1))], axis=1)
         return Counts(
             traffic, worst, dict(visits), max(1, lengths.max() / max(1, np.average(lengths, weights=weights)))
         )
