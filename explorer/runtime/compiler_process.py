@@ -18,10 +18,11 @@ from explorer.runtime import assembler, messages, nvrtc, switches
 from explorer.runtime.compiler_output import Output
 from explorer.runtime.memory_cache import MemoryCache
 from explorer.runtime.process import Process
-from explorer.runtime.stopping import POLL_SECONDS, stop_if_unwanted
+from explorer.runtime.stopping import POLL_SECONDS, stop_if_unwanted, usable_cores
 from explorer.runtime.toolchains import TOOLCHAINS
 
 IDLE_SECONDS = 300.0
+_TAKEN = object()  # by another thread
 _too_slow: MemoryCache[bool] = MemoryCache(256)  # so that nobody waits out the same limit twice
 
 
@@ -34,10 +35,13 @@ def run(kernel: KernelSource, arch: str, *, ptx: bool = False, options: Sequence
     if kernel.text is None:
         return toolchain.run(*request)
     limit = switches.compile_seconds()
-    key = kernel, request[2], limit
+    key = request, limit
+    # Triton keeps what it chose for its first target, such as how to convert FP8.
+    specialty = (arch, request[2]) if kernel.language == "triton" else None
     if not _too_slow.get(key):
         with suppress(TimeoutError):
-            return _ask(kernel.file, messages.encode((_working_folder(), request)), time.monotonic() + limit)
+            payload = messages.encode((_working_folder(), request))
+            return _ask(kernel.file, specialty, payload, time.monotonic() + limit)
         _too_slow.put(key, True)
     raise CompileError(
         f"{kernel.file} took more than {limit:g} s to compile, and was stopped. Unroll less, or set the "
@@ -53,25 +57,31 @@ def _working_folder() -> Path | None:
 
 
 @cache
-def _idle(pid: int) -> list[Process]:
-    """By process, because a forked child must not share its parent's pipes."""
-    return []
+def _idle(pid: int) -> dict[Process, object]:
+    """With each one's specialty, oldest first. By process, because a forked child must not share its parent's pipes."""
+    return {}
 
 
-def _take() -> Process:
-    with suppress(IndexError):
-        while not (process := _idle(os.getpid()).pop()).is_alive:
+def _take(specialty: object) -> Process:
+    """Those of other specialties make room, since each may hold hundreds of megabytes."""
+    idle = _idle(os.getpid())
+    for process, its in reversed(list(idle.items())):
+        if its == specialty and idle.pop(process, _TAKEN) is not _TAKEN:
+            if process.is_alive:
+                return process
             process.end()
-        return process
+    for process in list(idle)[: -usable_cores()]:
+        if idle.pop(process, _TAKEN) is not _TAKEN:
+            process.end()
     try:
         return Process(IDLE_SECONDS, "explorer.runtime.compiler_process")
     except OSError as error:
         raise CompileError(f"The compiler's process could not be started: {error}.") from None
 
 
-def _ask(file: str, payload: bytes, deadline: float) -> Output:
+def _ask(file: str, specialty: object, payload: bytes, deadline: float) -> Output:
     stop_if_unwanted()
-    process = _take()
+    process = _take(specialty)
     try:
         process.send(payload)
         answer = _await_answer(process, deadline)
@@ -79,13 +89,13 @@ def _ask(file: str, payload: bytes, deadline: float) -> Output:
         process.end()
         raise
     if isinstance(answer, Output | CompileError):
-        _idle(os.getpid()).append(process)
+        _idle(os.getpid())[process] = specialty
         if isinstance(answer, CompileError):
             raise answer
         return answer
     process.end(patience=1.0)
     if isinstance(answer, messages.Leaving):
-        return _ask(file, payload, deadline)
+        return _ask(file, specialty, payload, deadline)
     last_words = "".join(f" It last wrote: {line}" for line in process.log[-1:])
     raise CompileError(f"The compiler crashed on {file}, with code {process.exit_code}.{last_words}")
 

@@ -17,6 +17,7 @@ CASES = {
     "reductions": lambda kernels: kernels.reductions(),
     "a cluster": lambda kernels: kernels.two_blocks(),
     "a cooperative grid": lambda kernels: kernels.grid_barrier(64),
+    "an early start": lambda kernels: kernels.grid_barrier(8, launch_pdl=True),
 }
 
 

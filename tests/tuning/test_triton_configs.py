@@ -5,12 +5,13 @@ from multiprocessing import get_context
 
 import numpy as np
 import pytest
-import triton
-import triton.language as tl
 
 import explorer as ex
 from explorer.tuning import evaluate
-from tests.widgets.triton_kernels import CRAMPED, multiplying, scale, scaling
+
+triton = pytest.importorskip("triton", reason="Triton runs on Linux only: pip install '.[triton]'")
+tl = triton.language
+from tests.widgets.triton_kernels import CRAMPED, multiplying, scale, scaling  # noqa: E402
 
 LISTED = [
     triton.Config({"BLOCK": 128, "FACTOR": 2}, num_warps=4),

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
-from triton.tools.tensor_descriptor import TensorDescriptor
-
 from explorer import checks
 from explorer.algorithms.triton_kernels import internals
+from explorer.algorithms.triton_kernels.internals import TensorDescriptor
 from explorer.algorithms.triton_kernels.tensors import ALIGNMENT, GivenTensor, is_tensor
 from explorer.core.arguments import Descriptor, Pointer
 from explorer.errors import ExplorerError, IllegalConfigError

@@ -147,7 +147,11 @@ class Kernel(Problem):
     def unit(self) -> str:
         if not self._operations:
             return "B"
-        return "FLOP" if self._pipe.startswith("fp") else "OP"
+        return "FLOP" if self._pipe.startswith("fp") or "float" in self._multiplied else "OP"
+
+    @property
+    def _multiplied(self) -> str:
+        return fastest_type(each.dtype for each in self._binding.tensors if self._pipe in TENSOR_PIPES)
 
     @property
     def title(self) -> str:
@@ -196,7 +200,7 @@ class Kernel(Problem):
             raise IllegalConfigError(message, self._legal.names)
         work = Work(
             pipe=self._pipe if self._operations else None,
-            dtype=fastest_type(each.dtype for each in self._binding.tensors if self._pipe in TENSOR_PIPES),
+            dtype=self._multiplied,
             useful_operations=self._operations,
             issued_operations=self._operations,
             dram_bytes=0 if self._given["bytes_moved"] is None else self._bytes_moved,

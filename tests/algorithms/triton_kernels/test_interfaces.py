@@ -72,6 +72,11 @@ def line_of(words):
         return next(number for number, line in enumerate(file, 1) if words in line)
 
 
+def test_a_product_of_floats_counts_flops():
+    halves = {"x_ptr": ex.Array(64, "float16"), "y_ptr": ex.Array(64), "n": 64, "step": 1}
+    assert applying(arguments=halves, operations=1, pipe="mma").unit == "FLOP"
+
+
 def test_it_is_compiled_traced_and_checked():
     report = ex.analyze(applying(), device="H100")
     assert report.resources.compiler == f"Triton {triton.__version__}" and report.resources.registers > 0
@@ -83,16 +88,16 @@ def test_it_is_compiled_traced_and_checked():
 def test_arguments_are_specialised_as_the_launcher_does():
     arguments = {"x_ptr": ex.Array(1024), "y_ptr": ex.Array(1024), "n": 1024, "step": 1}
     aligned, odd = applying(arguments=arguments), applying()
-    assert stage_of(aligned).arguments[:-2] == (
+    assert stage_of(aligned).call == (
         Pointer("x_ptr"),
         Pointer("y_ptr"),
         Scalar(1024),
     )  # 1 is a constant
     assert "ld.global.v4" in ptx_of(aligned) and "ld.global.v4" not in ptx_of(odd)
     wide = applying(arguments=arguments | {"step": np.int64(2**31)})
-    assert stage_of(wide).arguments[3] == Scalar(2**31, "int64")
+    assert stage_of(wide).call[3] == Scalar(2**31, "int64")
     held = applying(triton.jit(apply.fn, do_not_specialize=["step"]))
-    assert stage_of(held).arguments[3] == Scalar(1)
+    assert stage_of(held).call[3] == Scalar(1)
 
 
 def test_names_may_be_the_users_own_in_the_functions_order():
@@ -149,6 +154,17 @@ def test_an_edited_helper_in_another_module_is_another_kernel(tmp_path, monkeypa
             tl.store(x, gains.of(tl.load(x)))  # noqa: B023
 
         assert ex.trace(ex.Kernel(scale, arguments={"x": X[1:2]}, grid=1)).outputs["x"] == [gain]
+
+
+def test_one_gpus_code_does_not_depend_on_which_was_compiled_for_before(tmp_path, monkeypatch):
+    @triton.jit
+    def narrowed(x):
+        return x.to(tl.float8e5).to(tl.float32)
+
+    monkeypatch.setenv("TILE_EXPLORER_CACHE", str(tmp_path))
+    kernel = stage_of(applying(knobs={"BLOCK": [512], "FUNCTION": [narrowed]})).kernel
+    texts = [compile_kernel(kernel, arch).listings["PTX"] for arch in ("sm_90", "sm_80")]
+    assert ["e5m2x2" in text for text in texts] == [True, False]
 
 
 def tuned(**options):
