@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explorer.core.plan import Stage
 from explorer.hardware.banks import SECTOR_BYTES
 from explorer.hardware.device import Device
-from explorer.prediction.model import L1_BYTES
+from explorer.prediction.model import L1_BYTES, l2_misses
 from explorer.ptx import dataflow
 from explorer.ptx.counts import DRAM_BYTES, Site, Traffic
 from explorer.ptx.launch import Traced
@@ -63,7 +63,10 @@ class ArrayTraffic:
         )
 
 
-def arrays_of(stage: Stage, program: Program, traced: Traced, device: Device) -> list[ArrayTraffic]:
+def arrays_of(
+    stage: Stage, program: Program, traced: Traced, device: Device, resident: int
+) -> list[ArrayTraffic]:
+    """`resident` blocks share an SM."""
     groups: dict[tuple[str, str], dict[Site, Traffic]] = defaultdict(dict)
     for site, each in traced.counts.traffic.items():
         if site.space == "global" and each.sectors:
@@ -82,7 +85,35 @@ def arrays_of(stage: Stage, program: Program, traced: Traced, device: Device) ->
         kept = L1_SHARE * (L1_BYTES + device.shared_per_sm) / distinct if uses_l1 else 0
         unshared = min(1, max(1 - kept, distinct * device.sms / missed))
         arrays.append(ArrayTraffic(kind, traffic, distinct, dram_bytes, unshared))
-    return arrays
+    # Between two walks over its data, every block that runs reads its own, and has written half of its results.
+    on_an_sm = (
+        resident * sum(each.distinct_bytes / (1 + (each.kind != "load")) for each in arrays) / stage.blocks
+    )
+    l1_bytes = L1_BYTES + device.shared_per_sm - resident * stage.shared_bytes
+    past_l1 = max(0, 1 - L1_SHARE * l1_bytes / max(1, on_an_sm))
+    past_l2 = l2_misses(on_an_sm * min(device.sms, stage.blocks), device)
+    return [_with_later_walks(each, program, past_l1, past_l2) for each in arrays]
+
+
+def _with_later_walks(array: ArrayTraffic, program: Program, past_l1: float, past_l2: float) -> ArrayTraffic:
+    """A loop may read again what an earlier one read. In a sample both are cut short, so that all seems to fit."""
+    if array.kind != "load" or not past_l1:
+        return array
+    # An outer loop's latch comes last, so it stands for its inner loops too.
+    walks = {one: latch for latch in program.blocks for each in latch.loop for one in each.instructions}
+    first = {walks.get(site.instruction) for site, each in array.traffic.items() if each.block_bytes}
+    traffic, again = dict(array.traffic), 0.0
+    for site, each in array.traffic.items():
+        if None not in first and walks.get(site.instruction) not in {None, *first}:
+            again += SECTOR_BYTES * each.fewest_sectors
+            traffic[site] = replace(
+                each,
+                missed_sectors=max(each.missed_sectors, past_l1 * each.sectors),
+                missed_requests=max(each.missed_requests, past_l1 * each.requests),
+            )
+    later = {walks.get(site.instruction) for site in traffic} - first
+    again = min(again, len(later) * array.distinct_bytes)
+    return replace(array, traffic=traffic, dram_bytes=array.dram_bytes + past_l2 * again)
 
 
 def _distinct_bytes(

@@ -22,11 +22,14 @@ from explorer.core.report import Report
 from explorer.core.trace import Lines, Trace
 from explorer.core.workload import Arrays, Expected
 from explorer.errors import RunError
+from explorer.prediction.resources import can_compile_for
 from explorer.progress import progress_bar
 from explorer.ptx.launch import Progress, Traced
 from explorer.ptx.program import load
 from explorer.recorded.ptx import ptx_of
+from explorer.runtime.compiler import compile_kernel
 from explorer.runtime.launchable import as_compiled
+from explorer.runtime.machine_code import machine_code_of
 from explorer.runtime.memory_cache import MemoryCache
 
 WHOLE_STEPS = 2e7  # a launch that takes more is sampled
@@ -84,7 +87,10 @@ def trace_and_work(outlined: Report, progress: Progress = bool) -> _Analyzed:
         return known
     trace, ((_, traced),) = traced_report(replace(outlined, plan=plan), REPORT_STEPS, progress)
     program = load(*ptx_of(stage.kernel, arch))
-    work = stage.work if trace.stopped else work_of(stage, program, traced, device)
+    code = None
+    if can_compile_for(device, stage.kernel.language):
+        code = machine_code_of(compile_kernel(stage.kernel, arch), device.capability or 0)
+    work = stage.work if trace.stopped else work_of(stage, program, traced, device, code)
     return remembered.put(key, (trace, work, sum(each.size for each, _ in program.linked.shared)))
 
 

@@ -4,23 +4,24 @@ from collections import defaultdict
 from dataclasses import replace
 
 from explorer.analysis import instruction_costs as costs
-from explorer.analysis.array_traffic import ArrayTraffic, arrays_of
+from explorer.analysis import waits
+from explorer.analysis.array_traffic import arrays_of
 from explorer.core.plan import Stage, Work
 from explorer.hardware.device import Device, Pipe
+from explorer.hardware.occupancy import occupancy
+from explorer.prediction.model import resident_blocks
 from explorer.ptx import dataflow
 from explorer.ptx.counts import Site, Traffic
 from explorer.ptx.launch import Traced
-from explorer.ptx.program import BasicBlock, Program, is_barrier, is_mbarrier_wait
-from explorer.ptx.syntax import Instruction
+from explorer.ptx.program import Program, is_barrier, is_mbarrier_wait
+from explorer.runtime.machine_code import MachineCode
 
-L1_TRIP, L2_TRIP = 0.05, 0.35  # against a trip to DRAM
-LOADS_IN_FLIGHT = 16  # of one thread
-MOST_UNROLLING = 4  # that the assembler adds to a loop
-LONGEST_UNROLLED = 64  # instructions
 _THROUGH_L1 = ("shfl", "match", "redux")
 
 
-def work_of(stage: Stage, program: Program, traced: Traced, device: Device) -> Work:
+def work_of(
+    stage: Stage, program: Program, traced: Traced, device: Device, code: MachineCode | None = None
+) -> Work:
     traffic, merged = traced.counts.traffic, dataflow.merged_widths(program)
     done: dict[str, float] = defaultdict(float)
     multiplied: dict[tuple[Pipe | None, str], float] = defaultdict(float)
@@ -37,10 +38,18 @@ def work_of(stage: Stage, program: Program, traced: Traced, device: Device) -> W
             barriers += blocks * is_barrier(instruction)
             handovers += blocks * is_mbarrier_wait(instruction)
     clocks = {name: done[name] / rate for name, rate in costs.per_clock(device).items()}
+    if multiplied:  # exponentials then have their own term, since attention is often short of both
+        del clocks[costs.SPECIAL]
     busiest = max(clocks, key=lambda name: clocks[name])
-    arrays = arrays_of(stage, program, traced, device)
+    registers = max(1, code.registers if code else 0)
+    fit = occupancy(device, threads=stage.threads, registers=registers, shared_bytes=stage.shared_bytes)
+    arrays = arrays_of(stage, program, traced, device, resident_blocks(stage, fit.blocks_per_sm, device))
     main = max(traced.counts.visits, key=lambda block: traced.counts.visits[block][0] * len(block.everything))
     pipe, dtype = max(multiplied, key=multiplied.__getitem__, default=(stage.work.pipe, stage.work.dtype))
+    rings = waits.rings_of(program, traced)
+    ring_steps = sum(rounds for rounds, _ in rings) / stage.blocks
+    first_copy = any(site.instruction.opcode == "cp" and site.kind == "load" for site in traffic)
+    trips = waits.trips_of(program, traced, arrays, min(stage.blocks, device.sms), code)
     return replace(
         stage.work,
         pipe=pipe,
@@ -59,7 +68,14 @@ def work_of(stage: Stage, program: Program, traced: Traced, device: Device) -> W
         contended_atomics=max((each.queue for each in arrays), default=0),
         shared_wavefronts=exchanges + sum(_passes(site, each) for site, each in traffic.items()),
         instructions=max(1, done[costs.ISSUED]),
-        steps=max(1, _trips(program, traced, arrays) / stage.blocks),
+        steps=max(1, first_copy + trips / stage.blocks) + ring_steps,
+        ring_steps=ring_steps,
+        steps_in_flight=max(rings, default=(0, 1))[1],
+        longest_block=traced.counts.longest_block,
+        exponentials=done[costs.SPECIAL] * device.warp_size if multiplied else 0,
+        tensor_clocks=clocks[costs.TENSOR],
+        products_run_on=not (code and code.is_wgmma_serialized) and waits.leaves_products_running(traced),
+        spilled_words=_spilled_words(program, traced, code),
         main_rounds=float(traced.counts.visits[main][0]),
         # Where mbarriers pace the main loop, the few barriers around it keep no warps in lockstep.
         barriers=barriers / stage.blocks if barriers > handovers / 2 else 0,
@@ -70,8 +86,8 @@ def _passes(site: Site, traffic: Traffic) -> float:
     """Through shared memory and L1, which are one storage."""
     if site.space == "const":  # has a cache of its own, which is slow only where the lanes differ
         return traffic.wavefronts - traffic.ideal_wavefronts
-    if site.space == "global" and site.instruction.is_streamed:
-        return 0
+    if site.space == "global" and (site.instruction.is_streamed or site.instruction.has("cg")):
+        return 0  # a copy passes once, where it is written
     if site.space == "shared" and site.kind == "atomic":
         # Only integers have an instruction for it. Floats compare and swap until each lane has had its turn.
         is_looped = site.instruction.has("f16", "f32", "f64")
@@ -79,55 +95,14 @@ def _passes(site: Site, traffic: Traffic) -> float:
     return traffic.wavefronts
 
 
-def _trips(program: Program, traced: Traced, arrays: list[ArrayTraffic]) -> float:
-    """Waits for global memory, one after another, summed over the blocks of threads."""
-    waits: dict[Instruction, float] = {}
-    for array in (each for each in arrays if each.kind != "store"):
-        miss = L2_TRIP + (1 - L2_TRIP) * min(1, array.dram_bytes / max(1, array.l2_bytes))
-        for site, each in array.traffic.items():
-            waits[site.instruction] = max(
-                L1_TRIP, miss * array.unshared * each.missed_requests / each.requests
-            )
-    trips = loaded_times = 0.0
-    under_way: dict[str, float] = {}  # loaded by an earlier basic block, and not yet needed
-    for block in filter(traced.counts.visits.__contains__, program.blocks):
-        times = float(traced.counts.visits[block][2])
-        own, _ = _longest_wait(block, waits, {})
-        longest, under_way = _longest_wait(block, waits, under_way)
-        trips += (longest - own) * min(times, loaded_times)
-        if loads := [waits[each] for each in block.instructions if each in waits]:
-            if _is_unrolled(program, block):
-                own /= max(1, min(MOST_UNROLLING, LOADS_IN_FLIGHT // len(loads)))
-            trips += max(own, sum(loads) / LOADS_IN_FLIGHT) * times
-            loaded_times = times
-    return trips
-
-
-def _longest_wait(
-    block: BasicBlock, waits: dict[Instruction, float], under_way: dict[str, float]
-) -> tuple[float, dict[str, float]]:
-    """A basic block's loads start together, unless one needs another's value or must follow a store."""
-    ready, needed, longest, stored = dict(under_way), set[str](), 0.0, 0.0
-    for instruction in block.everything:
-        read = {each.name for each in instruction.read}
-        start = max((ready.get(name, 0) for name in read), default=0)
-        wait = waits.get(instruction, 0)
-        if wait and not instruction.has("nc"):
-            start = max(start, stored)
-        elif instruction.opcode == "st" and instruction.space in ("global", "generic"):
-            stored = max(stored, start)
-        if instruction.opcode != "mov":  # an asynchronous copy is taken to be half hidden
-            longest, needed = max(longest, start, wait / 2 * (instruction.opcode == "cp")), needed | read
-        ready |= {each.name: start + wait for each in instruction.written}
-    longest = max([longest, *(ready.get(name, 0) for name in needed)])  # by a loop's next round
-    return longest, {name: time - longest for name, time in ready.items() if time > longest}
-
-
-def _is_unrolled(program: Program, block: BasicBlock) -> bool:
-    """The assembler overlaps the rounds of a short loop that only reads, at addresses that it can foresee."""
-    return (
-        any(each.loop == [block] for each in block.successors)
-        and len(block.instructions) <= LONGEST_UNROLLED
-        and all(each.opcode == "ld" for each in block.instructions if each.address)
-        and not dataflow.from_data(program) & dataflow.address_registers(block.instructions)
-    )
+def _spilled_words(program: Program, traced: Traced, code: MachineCode | None) -> float | None:
+    """Where the assembler has rearranged the loops, the one that spills most is taken to run most."""
+    if code is None or program.linked.local_bytes:  # a thread's own arrays look the same
+        return None
+    rounds = [waits.rounds_of(each, traced)[0] for each in program.blocks if each.loop]
+    warps = traced.counts.visits[program.blocks[0]][0]
+    words = [each.local_words for each in code.loops]
+    if len(rounds) != len(words):
+        rounds, words = [max(rounds, default=warps)], [max(words, default=0)]
+    in_loops = sum(each * times for each, times in zip(words, rounds, strict=True))
+    return float(code.outside.local_words * warps + in_loops)

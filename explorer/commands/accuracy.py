@@ -47,8 +47,11 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.traced:
         if gpu_name(device) != (timed_on := gpu_name(teaching.load()[1])):
             raise ExplorerError(f"The teaching kernels were timed on {timed_on} alone.")
-        constants = calibration.shipped_calibration().constants_for(calibration.TRACED)
-        exams = {"compiled": _by_algorithm([teaching.held_out_accuracy(constants)])}
+        constants_for = calibration.shipped_calibration().constants_for
+        held_out = [
+            teaching.held_out_accuracy(each, constants_for(each.constants)) for each in teaching.EVERY
+        ]
+        exams = {"compiled": _by_algorithm(held_out)}
     else:
         found, searched = (
             list(accuracy.samples(recordings[0], part)) for part in (trials.HELD_OUT, trials.SEARCHED)

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="time and trace the teaching kernels; with no GPU, only renew the traces",
     )
+    parser.add_argument("--triton", action="store_true", help="the same, for the Triton examples")
     parser.add_argument(
         "--carry-over",
         action="store_true",
@@ -47,8 +48,8 @@ def main(arguments: argparse.Namespace) -> int:
 
     if arguments.carry_over:
         return _carry_over(arguments.output)
-    if arguments.teaching:
-        return _teaching(arguments.output)
+    if arguments.teaching or arguments.triton:
+        return _teaching(arguments.output, is_triton=arguments.triton)
     if arguments.ptx:
         return _store_ptx(arguments.output)
     parts = [checks.name("--part", part, record.PARTS) for part in arguments.part or record.PARTS]
@@ -126,21 +127,29 @@ def _carry_over(given: Path | None) -> int:
     return 0
 
 
-def _teaching(output: Path | None) -> int:
+def _teaching(output: Path | None, *, is_triton: bool) -> int:
     from tqdm import tqdm
 
     from explorer.runtime import driver
+    from explorer.runtime.compiler import compiler_version
     from explorer.validation import teaching
 
+    examples = teaching.TRITON if is_triton else teaching.CUDA
+    compiler = compiler_version(examples.language)
     if device := driver.attached_gpu():
-        entries = list(tqdm(teaching.timed(), desc="timing", disable=None))
+        entries = list(tqdm(teaching.timed(examples), desc="timing", disable=None))
     else:
-        entries, device = teaching.load()
-    kept = list(tqdm(teaching.with_work(entries, device), desc="tracing", total=len(entries), disable=None))
+        installed, (entries, device, compiler) = compiler, teaching.load(examples.file)
+        if is_triton and installed != compiler:
+            raise ExplorerError(
+                f"These times are of {compiler}, and other versions write other code. Install it, or time them again."
+            )
+    traced = teaching.with_work(examples, entries, device)
+    kept = list(tqdm(traced, desc="tracing", total=len(entries), disable=None))
     for entry in entries:
         if "error" in entry:
             print(f"{entry['kernel']} {entry['config']}: {entry['error']}", file=sys.stderr)
-    teaching.save(kept, device, path := output or teaching.FILE)
+    teaching.save(kept, device, compiler, path := output or examples.file)
     print(
         f"Wrote {len(kept)} configs to {path}. {len(entries) - len(kept)} failed, or changed since they were timed."
     )

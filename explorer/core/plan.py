@@ -70,9 +70,12 @@ class Work:
     pipe_clocks: float = 0  # that one SM would need on it; they stand in for the operations
     atomic_sectors: float = 0
     contended_atomics: float = 0  # that must be done one after another
-    main_rounds: float = (
-        0  # that warps make through the basic block that does the most, where spills are taken to be
-    )
+    spilled_words: float | None = None  # that warps store and load, where the machine code tells
+    main_rounds: float = 0  # or else spills are taken to be in the busiest basic block, which runs this often
+    ring_steps: float = 0  # of the steps, the asynchronous copies, which alone are in flight together
+    longest_block: float = 1  # its instructions, over the average block's
+    tensor_clocks: float = 0  # that one SM would need on its tensor cores
+    products_run_on: bool = False  # while the warps that started them do other things
 
     @property
     def is_traced(self) -> bool:

@@ -88,9 +88,11 @@ def weight(before: Report, after: Report, name: str, was: float, now: float) -> 
 
 def balance(report: Report) -> float:
     """The average SM's work over the busiest one's."""
-    assert report.plan and report.device
-    share = report.plan.main_stage.work.busiest_share
-    return 1 / (share * report.device.sms) if share else balance_of_tiles(report)
+    assert report.plan and report.device and report.resources and report.occupancy
+    stage, device = report.plan.main_stage, report.device
+    return 1 / (
+        model.busiest_share(stage, report.resources, report.occupancy.blocks_per_sm, device) * device.sms
+    )
 
 
 def has_uneven_tiles(report: Report) -> bool:

@@ -18,6 +18,8 @@ from explorer.explanations.words import (
 )
 from explorer.hardware.waves import blocks_at_once
 from explorer.prediction import model
+from explorer.prediction.constants import Constants
+from explorer.prediction.predict import demand_on
 from explorer.units import ceil_div, format_bytes, format_rate, format_share
 
 PIPES = {
@@ -55,7 +57,8 @@ def bottleneck(report: Report) -> str:
         case model.TMA:
             return f"TMA, which copies a row at a time: {busy}"
         case model.EXPONENTIALS:
-            return f"the softmax's exponentials, of which an SM does {model.EXPONENTIALS_PER_CLOCK} a clock: {busy}"
+            what = "exponentials and the like" if work.is_traced else "the softmax's exponentials"
+            return f"{what}, of which an SM does {model.EXPONENTIALS_PER_CLOCK} a clock: {busy}"
         case model.ATOMICS:
             return f"atomics that queue for the same few addresses: {busy}"
         case model.STARTS:
@@ -128,6 +131,11 @@ def _waiting(report: Report) -> str:
     assert report.plan
     work, warps = report.plan.main_stage.work, facts.resident_warps(report)
     trips = round(work.steps)
+    if _takes_turns(report):
+        return (
+            "a warp waits for each product before it goes on, so the tensor cores take turns with its other work, "
+            f"with {count(warps, 'warp')} on an SM to fill the gaps"
+        )
     if trips <= 2 < work.barriers:
         return (
             f"a block waits at {count(round(work.barriers), 'barrier')} and for its data, with "
@@ -143,6 +151,16 @@ def _waiting(report: Report) -> str:
         f"a {'block' if work.is_traced else 'tile'} makes {count(trips, 'trip')} to memory, {overlap}, and an SM has "
         f"{'only ' if warps <= 16 else ''}{count(warps, 'warp')} to switch between while they wait"
     )
+
+
+def _takes_turns(report: Report) -> bool:
+    """Its copies arrive in good time, so that it is the products that its warps wait for."""
+    assert report.main and report.main.timing and report.device
+    work = report.main.stage.work
+    if not work.tensor_clocks or work.products_run_on or work.steps_in_flight == 1:
+        return False
+    copying = demand_on(report.main, report.device, "cold").ring_trips * Constants.ring_microseconds
+    return copying < report.main.timing.microseconds / 2
 
 
 def _spills(report: Report) -> str:

@@ -12,9 +12,13 @@ from explorer.locations import PACKAGE
 from explorer.prediction.constants import Constants
 
 FILE = PACKAGE / "recordings" / "calibration.json"
-FORMAT, VERSION = "tile-explorer calibration", 2  # 2 added the constants of traced work and of spills
+FORMAT, VERSION = (
+    "tile-explorer calibration",
+    3,
+)  # 2 added the constants of traced work and of spills, 3 of pipelines
 DATA_MOVEMENT = "data movement"  # the stages around a main one, where they lack their own constants
-TRACED = "traced"  # all users' kernels share one set
+TRACED = "traced"  # users' kernels share one set
+TRITON = "Triton"  # but for those of this compiler, whose constants and band both go by its name
 
 Band = tuple[float, float]
 UNCHECKED_BAND: Band = (0.5, 2.0)  # a guess, and labelled as one

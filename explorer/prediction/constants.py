@@ -36,6 +36,9 @@ class Constants:
     # These bear only on traced work.
     contended_clocks: float = 1.5  # between atomics that queue
     start_clocks: float = 150.0  # between the blocks that one SM starts
+    exposed_l2: float = 0.5  # these two: real time over the stated
+    turns: float = 0.5
+    ring_microseconds: float = 0.6  # from starting a round's copies to using them
 
 
 # No fit may claim that a unit beats its peak by more than its clock can boost.

@@ -24,6 +24,7 @@ EXPONENTIALS_PER_CLOCK = 16  # of one SM
 LONE_SM_GAIN = 2.5  # how much more of L2's bandwidth an SM gets while the others leave it alone
 L1_BYTES = 24 * 1024  # beyond what shared memory can take of the same storage
 L2_KEEPS = 0.5  # of its size: each half of the SMs has its own copy of what it reads
+NEARLY_EVEN = 1.1  # the longest block over the average
 
 MATH = "math"
 SHARED = "shared memory"
@@ -67,6 +68,10 @@ class Demand:
     last_step: Any = 0.0  # of one warp, if each instruction took a clock
     tma: Any = 0.0
     exponentials: Any = 0.0
+    ring_trips: Any = 0.0  # of asynchronous copies, one after another
+    exposed_l2: Any = 0.0  # microseconds in which a block's own loads arrive, and it can only wait
+    unawaited_math: Any = 0.0  # of `math`, what no warp waits for
+    turns: Any = 0.0  # microseconds in which products and other instructions need each other's results
     starts_early: Any = False
     has_clusters: Any = False
     is_cold: Any = True  # its data starts in DRAM
@@ -104,19 +109,32 @@ def busiest_tiles(stage: Stage, resources: Resources, blocks_per_sm: int, device
     return ceil_div(tiles, min(device.sms, stage.blocks))
 
 
+def busiest_share(stage: Stage, resources: Resources, blocks_per_sm: int, device: Device) -> float:
+    """Of all the work, on the SM that gets most. Waves and their tail enter here."""
+    work, tiles = stage.work, tiles_of(stage)
+    here: float = busiest_tiles(stage, resources, blocks_per_sm, device)
+    if work.longest_block > NEARLY_EVEN:  # the last long block is about half done when the others run out
+        tail = (work.longest_block - 1) / 2 * resident_blocks(stage, blocks_per_sm, device)
+        here = max(here, work.longest_block, tiles / device.sms + tail)
+    return work.busiest_share or here / tiles
+
+
 def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: Device) -> Demand:
     work, tiles = stage.work, tiles_of(stage)
     tiles_here = busiest_tiles(stage, resources, blocks_per_sm, device)
     resident = resident_blocks(stage, blocks_per_sm, device)
     rounds = ceil_div(tiles_here, resident)
-    share = work.busiest_share or tiles_here / tiles  # of all the work: waves and their tail enter here
+    share = busiest_share(stage, resources, blocks_per_sm, device)
+    in_a_row = rounds * (share * tiles / tiles_here if work.is_traced else 1)  # tiles of average length
     clock = 1e6 / device.clock_hz
     warps_per_block = ceil_div(stage.threads, device.warp_size) * work.working_warps
     # A warp stays with one scheduler and its pipes, so the busiest has a whole number of them.
     warps_here = tiles_here * warps_per_block
     uneven = 1.0 if work.pipe == "wgmma" else math.ceil(warps_here / SCHEDULERS) * SCHEDULERS / warps_here
     peak = peak_of(stage, device)
-    if work.is_traced:  # a thread's own arrays are counted already, but the assembler's spills are not
+    if work.spilled_words is not None:
+        spilled = work.spilled_words / 2  # each is stored and loaded
+    elif work.is_traced:  # a thread's own arrays are counted already, but the assembler's spills are not
         spilled = resources.spill_bytes / WORD_BYTES * work.main_rounds
     else:
         words = max(resources.spill_bytes, resources.stack_bytes) / WORD_BYTES
@@ -131,6 +149,12 @@ def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: De
     l2_share = max(1 / device.sms, share / LONE_SM_GAIN) if work.is_traced or work.pipe else share
     # With TMA a stage is refilled only once its products are done, which a deep ring hides.
     in_step = 1 / work.steps_in_flight**2 if work.tma_clocks else work.barriers > 0 and warps_per_block > 1
+    in_step /= work.steps_in_flight**2 if work.products_run_on else 1
+    overlapping = (
+        1 if work.is_traced else work.steps_in_flight
+    )  # a trace tells its ring's steps from the rest
+    arriving = work.l2_bytes * share / L2_BYTES_PER_CLOCK * clock * rounds / tiles_here
+    awaited = 0 if work.products_run_on else work.tensor_clocks
     sector = l2_share * SECTOR_BYTES / L2_BYTES_PER_CLOCK * clock
     return Demand(
         math=uneven * (work.pipe_clocks * share * clock if work.is_traced else stated),
@@ -140,7 +164,7 @@ def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: De
         dram=1e6 * dram_bytes / device.bytes_per_second,
         spills=spilled * share * clock,
         rounds=1 + (rounds - 1) / work.teams**2,
-        trips=rounds * work.steps * work.trips_per_step / work.steps_in_flight,
+        trips=in_a_row * (work.steps - work.ring_steps) * work.trips_per_step / overlapping,
         warps=uneven * warps_here / rounds / SCHEDULERS,
         spilled_to_dram=1e6 * evicted / device.bytes_per_second,
         scattered_loads=work.scattered_loads * sector,
@@ -148,13 +172,17 @@ def demand_of(stage: Stage, resources: Resources, blocks_per_sm: int, device: De
         atomic_sectors=work.atomic_sectors * sector,
         contended_atomics=work.contended_atomics * clock,
         starts=tiles_here * clock * work.is_traced,
-        barriers=rounds * work.barriers * clock,
+        barriers=in_a_row * work.barriers * clock,
         lockstep=rounds / tiles_here * in_step,
         epilogues=work.epilogue_clocks * clock * (tiles_here - 1) / (resident * work.teams) ** 2,
         last_epilogue=work.epilogue_clocks * clock,
         last_step=work.instructions / (tiles * warps_per_block * max(1, work.steps)) * clock,
         tma=work.tma_clocks * share * clock,
         exponentials=work.exponentials * share / EXPONENTIALS_PER_CLOCK * clock,
+        ring_trips=in_a_row * work.ring_steps / work.steps_in_flight,
+        exposed_l2=work.is_traced * arriving / work.steps_in_flight**2,
+        unawaited_math=(work.tensor_clocks - awaited) * share * clock,
+        turns=min(awaited, work.instructions / SCHEDULERS) * share * clock,
         starts_early=stage.starts_early,
         has_clusters=resources.cluster > 1,
     )
@@ -180,7 +208,13 @@ def terms(demand: Demand, constants: Constants) -> dict[str, Any]:
     }
     # A warp waits for its own instructions and loads. Other warps fill those gaps, if there are any.
     stalls = (
-        constants.stall * (on_the_sm[MATH] + on_the_sm[ISSUE] + on_the_sm[EXPONENTIALS])
+        constants.stall
+        * (
+            on_the_sm[MATH]
+            - constants.math * demand.unawaited_math
+            + on_the_sm[ISSUE]
+            + on_the_sm[EXPONENTIALS]
+        )
         + constants.shared_stall * on_the_sm[SHARED]
         + constants.spill_stall * on_the_sm[SPILLS]
     )
@@ -191,7 +225,11 @@ def terms(demand: Demand, constants: Constants) -> dict[str, Any]:
         + constants.lockstep * sum(on_the_sm.values()) * demand.lockstep
         + constants.epilogue * demand.epilogues
         + constants.barrier_clocks * demand.barriers
+        + constants.exposed_l2 * demand.exposed_l2
+        + constants.turns * demand.turns
     )
+    # Copies travel while the warps work, so the longer of the two mostly hides the other.
+    waiting = (waiting**2 + (constants.ring_microseconds * demand.ring_trips) ** 2) ** 0.5
     scattered = (
         constants.scattered_load * demand.scattered_loads
         + constants.scattered_store * demand.scattered_stores

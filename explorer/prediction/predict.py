@@ -8,7 +8,7 @@ from dataclasses import replace
 from explorer.core.report import Cache, Report, StageReport, Timing
 from explorer.hardware.device import Device, Pipe
 from explorer.prediction import model
-from explorer.prediction.calibration import TRACED, UNCHECKED_BAND, Calibration, shipped_calibration
+from explorer.prediction.calibration import TRACED, TRITON, UNCHECKED_BAND, Calibration, shipped_calibration
 from explorer.prediction.constants import LEAST, Constants
 from explorer.recorded.gpus import gpu_name
 
@@ -18,7 +18,7 @@ BOUND_DOUBT = (
 )
 # A kernel whose source has the word may do its operations on these, whatever pipe was stated.
 _FASTER_PIPES: dict[str, tuple[Pipe, ...]] = {
-    **dict.fromkeys(("mma", ".dot"), ("mma", "wgmma")),
+    "mma": ("mma", "wgmma"),
     **dict.fromkeys(("half", "f16"), ("fp16",)),
     "dp4a": ("dp4a",),
 }
@@ -32,14 +32,16 @@ def with_prediction(report: Report, cache: Cache = "cold", calibration: Calibrat
     if report.problem.is_users_kernel and not is_traced:
         return _with_bound(report, report.device, cache)
     calibration = calibration or shipped_calibration()
-    algorithm, device = type(report.config).__name__, report.device
+    algorithm, traced, device = type(report.config).__name__, TRACED, report.device
+    if report.plan.main_stage.kernel.language == "triton":
+        algorithm = traced = TRITON
     stages = tuple(
         replace(
             stage,
             timing=_stage_timing(
                 stage,
                 calibration.constants_for(
-                    TRACED if is_traced else stage.stage.kernel.file, is_main=report.plan.computes(index)
+                    traced if is_traced else stage.stage.kernel.file, is_main=report.plan.computes(index)
                 ),
                 device,
                 cache,
@@ -142,7 +144,7 @@ def _with_bound(report: Report, device: Device, cache: Cache) -> Report:
     stage = report.main.stage
     peak = model.peak_of(stage, device) or math.inf
     for word, pipes in _FASTER_PIPES.items():
-        if word in stage.kernel.code:
+        if word in stage.kernel.code or stage.kernel.language == "triton":  # whose compiler chooses the pipe
             peak = max(peak, *(device.peak(pipe, stage.work.dtype) or 0 for pipe in pipes))
     if stage.work.dtype == "float16":  # it may sum in float16, which no GPU halves
         peak = max(peak, (device.peak("mma") or 0) / 2)

@@ -16,7 +16,6 @@ from explorer.hardware.occupancy import REGISTER_STEP
 from explorer.prediction import model
 from explorer.prediction.calibration import (
     DATA_MOVEMENT,
-    TRACED,
     Calibration,
     RegisterUse,
     around_main,
@@ -58,17 +57,16 @@ def calibrated(recordings: list[Recording]) -> Calibration:
 
 
 def with_traced(calibration: Calibration) -> Calibration:
-    """With the constants and the band for users' kernels, from the teaching kernels' times."""
-    constants = _fit([pair for pairs in teaching.samples(held_out=False).values() for pair in pairs])
-    gpu, held_out = gpu_name(teaching.load()[1]), teaching.held_out_accuracy(constants)
-    return replace(
-        calibration,
-        constants={**calibration.constants, TRACED: constants},
-        bands={
-            **calibration.bands,
-            gpu: {**calibration.bands.get(gpu, {}), held_out.algorithm: held_out.band},
-        },
-    )
+    """With the constants and the bands for users' kernels, from the teaching kernels' times."""
+    constants, bands = dict(calibration.constants), dict(calibration.bands)
+    for examples in teaching.EVERY:
+        fitted = _fit(
+            [pair for pairs in teaching.samples(examples, held_out=False).values() for pair in pairs]
+        )
+        gpu = gpu_name(teaching.load(examples.file)[1])
+        constants[examples.constants] = fitted
+        bands[gpu] = bands.get(gpu, {}) | {examples.title: teaching.held_out_accuracy(examples, fitted).band}
+    return replace(calibration, constants=constants, bands=bands)
 
 
 def fit_constants(found: list[Sample]) -> dict[str, Constants]:

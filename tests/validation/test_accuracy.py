@@ -13,7 +13,7 @@ from explorer.algorithms.presets import PRESETS
 from explorer.algorithms.registry import NAMES, algorithm_named
 from explorer.hardware.catalog import find_device
 from explorer.locations import PACKAGE
-from explorer.prediction.calibration import TRACED, Calibration, shipped_calibration
+from explorer.prediction.calibration import Calibration, shipped_calibration
 from explorer.recorded import recordings
 from explorer.validation import accuracy, fitting, trials
 
@@ -70,7 +70,7 @@ def test_the_shipped_constants_are_what_the_fit_gives():
     for file, use in fitting.fit_registers(found).items():
         assert use == pytest.approx(shipped_calibration().registers[file], rel=0.05, abs=0.2), file
     fitted = fitting.fit_constants(found)
-    fitted[TRACED] = fitting.with_traced(Calibration()).constants[TRACED]
+    fitted |= fitting.with_traced(Calibration()).constants
     assert shipped_calibration().constants.keys() - fitted.keys() <= {"attention_mma.cu"}
     for name in fitted:
         constants = shipped_calibration().constants[name]

@@ -103,7 +103,8 @@ def _gelu(x: np.ndarray) -> np.ndarray:
 
 def _philox(seed: int, n: int) -> np.ndarray:
     """The first word of Philox 4x32 with ten rounds (Salmon et al., 2011), for counters 0 to n."""
-    low, (a, b, c, d) = 2**32 - 1, (np.arange(n, dtype=np.uint64), *np.zeros((3, 1), np.uint64))
+    counters: Any = np.arange(n, dtype=np.uint64)
+    low, a, (b, c, d) = 2**32 - 1, counters, [counters[:1]] * 3
     for step in range(10):
         first_key, second_key = (seed + step * 0x9E3779B9) & low, step * 0xBB67AE85 & low
         first, second = a * 0xD2511F53, c * 0xCD9E8D57

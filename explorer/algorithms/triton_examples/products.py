@@ -1,6 +1,7 @@
 """Products of matrices on the tensor cores."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import ml_dtypes
@@ -144,7 +145,7 @@ def _operands(m: int, n: int, k: int, dtype: Any = np.float16) -> tuple[np.ndarr
     return centred(m, k, dtype=dtype), centred(k, n, seed=1, dtype=dtype)
 
 
-def _strided(a: np.ndarray, b: np.ndarray, tiles: list[Sizes]) -> dict[str, Any]:
+def _strided(a: np.ndarray, b: np.ndarray, tiles: Iterable[Sizes]) -> dict[str, Any]:
     (m, k), n = a.shape, b.shape[1]
     strides = {
         f"{name}_{axis}_stride": stride // matrix.itemsize
