@@ -71,7 +71,7 @@ def work_of(
         steps=max(1, first_copy + trips / stage.blocks) + ring_steps,
         ring_steps=ring_steps,
         steps_in_flight=max(rings, default=(0, 1))[1],
-        longest_block=traced.counts.longest_block,
+        longest_block=round(float(traced.counts.longest_block), 2),
         exponentials=done[costs.SPECIAL] * device.warp_size if multiplied else 0,
         tensor_clocks=clocks[costs.TENSOR],
         products_run_on=not (code and code.is_wgmma_serialized) and waits.leaves_products_running(traced),
