@@ -43,6 +43,8 @@ def rings_of(program: Program, traced: Traced) -> list[tuple[float, int]]:
             else:  # as many as were started before the loop. How far a warp that only loads runs ahead is a guess
                 rings.append((rounds, started // loads or 2))
             started = 0
+        elif any(each.has("mbarrier") for each in copies):  # how far ahead they run is a guess too
+            rings.append((rounds, 2))
     return rings
 
 
