@@ -10,6 +10,7 @@ import linecache
 import pickle
 import re
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from types import CellType, FunctionType, ModuleType
@@ -23,6 +24,7 @@ from explorer.core.snapshot import Excerpt, Snapshot
 from explorer.errors import ExplorerError
 
 _CELL = re.compile(r"<|.*ipykernel_\d+[/\\]")
+_lending_source = threading.Lock()  # a sweep's threads restore the same function at once
 
 
 def snapshot_of(value: Any, *, is_kernel: bool = False) -> Snapshot:
@@ -117,11 +119,12 @@ def _jitted(kind: Any, settings: dict[str, Any], function: FunctionType, excerpt
     """Triton asks `inspect` for the source, which looks in `linecache` first."""
     file = excerpt.file if excerpt.is_own else f"called/{excerpt.file}"  # two cells must not pass for one
     function.__code__ = function.__code__.replace(co_filename=file)
-    linecache.cache[file] = (0, None, ["\n"] * (excerpt.first_line - 1) + list(excerpt.lines), file)
-    try:
-        return kind(function, **settings)
-    finally:
-        linecache.cache.pop(file, None)
+    with _lending_source:
+        linecache.cache[file] = (0, None, ["\n"] * (excerpt.first_line - 1) + list(excerpt.lines), file)
+        try:
+            return kind(function, **settings)
+        finally:
+            linecache.cache.pop(file, None)
 
 
 def _fill_scope(jitted: Any, named: dict[str, Any]) -> None:
