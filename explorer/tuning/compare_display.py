@@ -54,6 +54,7 @@ def remarks(comparison: "Comparison") -> list[str]:
         notes = report.plan.notes if report.plan else ()
         found += [f"{gpu}: {note}" for note in notes if note in VENDOR_LEADS]
     for gpu, row in comparison.cells.items():
+        found += [f"{gpu}: {cell.remark}" for cell in row.values() if cell.report and cell.remark]
         needs = [
             f"{label} needs {format_bytes(cell.report.plan.memory_bytes)}"
             for label, cell in row.items()

@@ -80,31 +80,36 @@ def each_at_once(cases: Sequence[Case]) -> list[Outcome]:
     runnable = {
         index: each for index, each in found.items() if isinstance(each, Report) and is_runnable(each)
     }
+    remarks: dict[int, str] = {}
     with progress_bar(total=len(runnable), unit="config") as bar:
         for measured in (False, True):
             chosen = {index: each for index, each in runnable.items() if is_live(each) == measured}
             for index, (_, ended) in zip(chosen, attempts(chosen.values(), measured=measured), strict=True):
-                is_unfit = isinstance(ended, OutOfSharedMemoryError)
-                found[index] = _made_to_fit(cases[index], chosen[index]) if is_unfit else ended
+                found[index] = ended
+                if isinstance(ended, OutOfSharedMemoryError):
+                    found[index], remarks[index] = _made_to_fit(cases[index], chosen[index])
                 bar.update()
     return [
-        Outcome(case, each) if isinstance(each, Report) else Outcome(case, remark=str(each))
-        for case, each in zip(cases, found.values(), strict=True)
+        Outcome(cases[index], each, remarks.get(index, ""))
+        if isinstance(each, Report)
+        else Outcome(cases[index], remark=str(each))
+        for index, each in found.items()
     ]
 
 
-def _made_to_fit(case: Case, outlined: Report) -> Report | ExplorerError:
+def _made_to_fit(case: Case, outlined: Report) -> tuple[Report | ExplorerError, str]:
     """The nearest config that fits, if it differs only in knobs that were left open. Otherwise the refusal."""
     try:
         with offering_what_fits(outlined):
-            return predict(outlined)
+            return predict(outlined), ""
     except OutOfSharedMemoryError as error:
         if not (error.remedy and error.remedy.keys() <= set(automatic_knobs(case.configs[0]))):
-            return error
+            return error, ""
         assert outlined.config
         nearest = outline(case.problem, outlined.config.changed(**error.remedy), case.device)
+        remark = f"With a smaller config. {error}"
     ((_, ended),) = attempts([nearest], measured=is_live(nearest))
-    return ended
+    return ended, remark
 
 
 def gpu_cases(problem: Problem, config: Config, devices: Sequence[Device]) -> list[Case]:

@@ -74,7 +74,9 @@ def test_two_gpus_share_a_list_and_rows_with_shared_memory_are_not_redone(tmp_pa
         ex.as_triton(cramped[:1])
     with pytest.raises(ex.ExplorerError, match="12,288"):
         ex.compare(kernel, kernel.config(num_stages=4), ["A100", CRAMPED]).report(CRAMPED)
-    assert ex.compare(kernel, devices=[CRAMPED]).report(CRAMPED).config.num_stages == 3
+    compared = ex.compare(kernel, devices=[CRAMPED])
+    assert compared.report(CRAMPED).config.num_stages == 3
+    assert "With a smaller config." in repr(compared) and "num_stages = 3" in " ".join(repr(compared).split())
 
     monkeypatch.setattr(evaluate, "compiled_report", None)
     assert ex.sweep(kernel, device="A100", path=path).rows == roomy.rows
