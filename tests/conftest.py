@@ -53,6 +53,11 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
+def pytest_unconfigure():
+    """What stays frozen is never freed, and Triton's bindings report that at the exit as a leak."""
+    gc.unfreeze()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         from explorer.runtime.driver import why_no_gpu

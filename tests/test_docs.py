@@ -31,6 +31,8 @@ def script_of(page):
     "path", sorted(path for path in PAGES if script_of(PAGES[path])), ids=lambda path: path.name
 )
 def test_examples_run(path, tmp_path):
+    if "import triton" in script_of(PAGES[path]):
+        pytest.importorskip("triton")
     script = tmp_path / path.name
     script.write_text(script_of(PAGES[path]), encoding="utf-8")
     environment = os.environ | {"PYTHONPATH": str(ROOT), "TILE_EXPLORER_NO_GPU": "1"}

@@ -77,6 +77,7 @@ def test_lesson_11_gives_a_time_lines_and_findings_once_its_kernel_is_broken(mon
 
 
 def test_lesson_14_shows_a_refusal_a_spill_and_a_list_for_two_gpus(monkeypatch):
+    pytest.importorskip("triton")
     (refusal,), answers, shown = run(TRITON, monkeypatch, switches.NO_GPU, switches.NO_NVRTC)
     # Three steps of 48 KiB, as the prediction has it from a matmul other than the reader's.
     assert "147,456" in refusal and "101,376" in refusal and "num_stages = 3" in refusal
@@ -86,6 +87,7 @@ def test_lesson_14_shows_a_refusal_a_spill_and_a_list_for_two_gpus(monkeypatch):
 
 
 def test_lesson_14_keeps_its_answers_once_its_kernel_does_not_compile(monkeypatch):
+    pytest.importorskip("triton")
     edits = [("depths = tl.arange(0, BLOCK_K)", "depths = tl.arange(0, 48)")]
     (error,), answers, shown = run(TRITON, monkeypatch, switches.NO_GPU, edits=edits)
     assert "line 18" in error and answers == [48, 256, 1] and "No config can be listed" in shown
@@ -137,6 +139,8 @@ def test_its_times_are_recorded(path, monkeypatch):
 @pytest.mark.gpu
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_it_shows_measured_times_on_a_gpu(path, monkeypatch):
+    if path == TRITON:
+        pytest.importorskip("triton")
     sources, _, shown = run(path, monkeypatch)
     assert set(sources) <= {"recorded", "measured"} or path == TRITON  # which opens on a refusal
     assert ", measured" in shown if path.name[0].isdigit() else sources == ["measured"]

@@ -19,7 +19,6 @@ from explorer.validation import examples, record
 from explorer.widgets.session.scheduler import Priority
 from tests.algorithms.user.transpose import SOURCE, transpose
 from tests.runtime.stand_in import made_up_ceilings
-from tests.widgets.triton_kernels import scaling
 
 CONV = layer(8, 16, 3, 16, 3)
 
@@ -39,7 +38,7 @@ def test_measure_checks_and_then_times():
 
 
 def test_a_triton_kernel_is_measured_in_the_dashboard_and_in_a_sweep():
-    kernel = scaling(BLOCK=[128, 1024])
+    kernel = pytest.importorskip("tests.widgets.triton_kernels").scaling(BLOCK=[128, 1024])
     dashboard = ex.explore(kernel).wait()
     assert dashboard.report.timing.source == "measured" and dashboard.report.timing.checked
     dashboard.session.scheduler.wait(dashboard.session, Priority.AHEAD)

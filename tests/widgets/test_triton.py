@@ -15,6 +15,8 @@ from explorer.runtime import compiler_process
 from explorer.runtime.stopping import stop_if_unwanted
 from explorer.tuning.comparison import compare, gpu_cases
 from tests.widgets.test_lines import tab
+
+pytest.importorskip("triton", reason="Triton runs on Linux only: pip install '.[triton]'")
 from tests.widgets.triton_kernels import CRAMPED, multiplying, scaling
 
 

@@ -82,6 +82,7 @@ def test_options_reach_the_assembler_and_spills_are_reported():
 
 
 def test_tritons_ptx_needs_neither_its_block_nor_its_scratch_pointers():
+    pytest.importorskip("triton")
     from explorer.algorithms.triton_examples import TRITON_EXAMPLES
 
     own = ex.analyze(TRITON_EXAMPLES["softmax"](False))
