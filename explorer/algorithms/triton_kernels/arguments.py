@@ -66,6 +66,17 @@ def kept(name: str, value: Any) -> Any:
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
 
 
+def plain(value: Any) -> Any:
+    """A knob's value, out of any NumPy number or `tl.constexpr`."""
+    return value.item() if isinstance(value, np.generic) else internals.unwrapped(value)
+
+
+def sharing_memory(arguments: Mapping[str, Any]) -> list[str]:
+    """The names of the tensors that were given with the same start as another."""
+    starts = {name: each.start for name, each in arguments.items() if isinstance(each, GivenTensor)}
+    return [name for name, start in starts.items() if start and list(starts.values()).count(start) > 1]
+
+
 def for_rules(value: Any) -> Any:
     """A descriptor is its base."""
     return _mapped(value, lambda tensor: tensor.value, lambda _, base: base)

@@ -71,6 +71,10 @@ def definition_of(value: Any) -> Definition | None:
     return Definition(value.fn, value.starting_line_number, list(value.raw_src), type(value), settings)
 
 
+def unwrapped(value: Any) -> Any:
+    return value.value if isinstance(value, triton.language.constexpr) else value
+
+
 def constexpr_names(jitted: Any) -> list[str]:
     return [each.name for each in jitted.params if each.is_constexpr]
 

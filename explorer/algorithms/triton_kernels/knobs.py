@@ -4,13 +4,12 @@ import inspect
 import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, Self
-
-import numpy as np
 
 from explorer import checks
 from explorer.algorithms.triton_kernels import internals
-from explorer.algorithms.triton_kernels.arguments import for_rules, kept
+from explorer.algorithms.triton_kernels.arguments import for_rules, kept, plain
 from explorer.algorithms.triton_kernels.function import TritonFunction
 from explorer.algorithms.user.config import MOST_VALUES, check_knob_names
 from explorer.errors import ExplorerError
@@ -67,6 +66,8 @@ class TritonKnobs:
 
 def label_of(value: Any) -> Any:
     """As Python source would spell it."""
+    if isinstance(value, Enum):
+        return f"{type(value).__name__}.{value.name}"
     if isinstance(value, int | float | str):
         return value
     if definition := internals.definition_of(for_rules(value)):
@@ -79,7 +80,7 @@ def _listed(name: str, given: Any) -> list[Any]:
     values = list(itertools.islice(given if is_several else [given], MOST_VALUES + 1))
     if not 1 <= len(values) <= MOST_VALUES:
         checks.refuse(f"knobs[{name!r}]", given, f"1 to {MOST_VALUES:,} values")
-    return [value.item() if isinstance(value, np.generic) else value for value in values]
+    return [plain(value) for value in values]
 
 
 def _completed(rows: list[dict[str, Any]], function: TritonFunction) -> list[dict[str, Any]]:
@@ -88,7 +89,7 @@ def _completed(rows: list[dict[str, Any]], function: TritonFunction) -> list[dic
         name: each.default for name, each in function.parameters.items()
     }
     names = sorted(dict.fromkeys(name for row in rows for name in row), key=OPTIONS.__contains__)
-    rows = [{name: row.get(name, defaults.get(name)) for name in names} for row in rows]
+    rows = [{name: plain(row.get(name, defaults.get(name))) for name in names} for row in rows]
     for name in names:
         if any(row[name] is inspect.Parameter.empty for row in rows):
             raise ExplorerError(f"Some of the autotuner's configs lack {name}, which has no default.")

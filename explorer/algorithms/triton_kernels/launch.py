@@ -41,6 +41,11 @@ class TritonLaunch(Launch):
         knobs = TritonKnobs.of(own_knobs, function, configs)
         supplied = [*knobs.values, *dict(function.heuristics)]
         self._names = passing.parameter_names(given["arguments"], function, supplied)
+        if both := [name for name in self._names if name in knobs.values and name not in own_knobs]:
+            raise ExplorerError(
+                f"{both[0]} is in both arguments and the autotuner's configs. Take it out of arguments: "
+                f"knobs={{{both[0]!r}: [value]}} holds it at one value."
+            )
         arguments = {name: passing.kept(name, value) for name, value in given["arguments"].items()}
         self._arguments = {self._names[name]: value for name, value in arguments.items()}
         if function.prune:
@@ -50,6 +55,11 @@ class TritonLaunch(Launch):
         self.kept = {"source": function, "arguments": arguments, "knobs": own_knobs}
         if any(config.pre_hook for config in configs):
             self.notes += ("A config's pre_hook only sets up tensor descriptors here, and changes no array.",)
+        if shared := passing.sharing_memory(arguments):
+            self.notes += (
+                f"The same array was given for more than one of {', '.join(shared)}. Each has its own copy here, "
+                "so a store through one is not seen through another, and their bytes count separately.",
+            )
 
         types = {name: self._type_of(self._names[name]) for name in arguments}
         self.binding = passing.binding_of(arguments, types)
@@ -64,7 +74,7 @@ class TritonLaunch(Launch):
     @cached_property
     def spelling(self) -> Spelling:
         verbatim = {
-            name: [label for label, value in values.items() if not isinstance(value, int | float | str)]
+            name: [label for label, value in values.items() if label is not value]
             for name, values in self._knobs.values.items()
         }
         given = self._with_defaults(self._arguments)

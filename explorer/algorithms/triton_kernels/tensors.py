@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,9 @@ class TensorStandIn:
     strides: tuple[int, ...]  # in elements
     itemsize: int
     misalignment: int = 0  # bytes
+
+    device = SimpleNamespace(type="cuda", index=0)
+    is_cuda = True
 
     @property
     def ndim(self) -> int:
@@ -67,21 +71,28 @@ class GivenTensor:
     array: np.ndarray | Array = field(repr=False)
     value: Any = field(repr=False)  # for the user's own functions: a PyTorch tensor stays one
     stand_in: TensorStandIn
+    start: int = field(default=0, repr=False, compare=False)  # the original's address, if it had memory
 
     @classmethod
     def of(cls, what: str, given: Any) -> Self:
+        if is_torch_tensor(given) and given.is_meta:
+            unmade = Array(tuple(given.shape) or 1, str(given.dtype).removeprefix("torch."))
+            size, strides = given.element_size(), tuple(given.stride()) or (1,)
+            place = given.storage_offset() * size % ALIGNMENT
+            return cls(unmade, unmade, TensorStandIn(given.dtype, unmade.shape, strides, size, place))
         if is_torch_tensor(given):
             array = checked_array(what, np.atleast_1d(as_numpy(what, given)), None)
             strides, place = tuple(given.stride()) or (1,), given.data_ptr() % ALIGNMENT
             stand_in = TensorStandIn(given.dtype, array.shape, strides, array.dtype.itemsize, place)
-            return cls(array, given.detach().clone(), stand_in)
+            return cls(array, given.detach().clone(), stand_in, given.data_ptr())
         array, size = checked_array(what, given, None), given.dtype.itemsize
         strides = dense(array.shape).strides
         if isinstance(given, np.ndarray) and not given.flags.c_contiguous:
             if any(stride < 0 or stride % size for stride in given.strides):
                 raise ExplorerError(f"{what} has strides {given.strides}, which no tensor can have. Copy it.")
             strides = tuple(stride // size for stride in given.strides)
-        return cls(array, array, TensorStandIn(array.dtype, array.shape, strides, size))
+        start = given.ctypes.data if isinstance(given, np.ndarray) else 0
+        return cls(array, array, TensorStandIn(array.dtype, array.shape, strides, size), start)
 
     def tensor(self, name: str, *, is_output: bool) -> Tensor:
         storage: Any = RowMajor() if self.stand_in.is_contiguous() else StridedStorage(self.stand_in.strides)

@@ -26,7 +26,8 @@ def refuse_plain_python(source: object) -> None:
     if callable(source) or re.search(r"^[ \t]*@triton\.jit|\A.*\.py\Z", text, re.MULTILINE):
         raise ExplorerError(
             "source is Python. For a Triton kernel, import or define it and give the function itself, under its "
-            f"@triton.jit. To get Triton: pip install '{_WANTED}'"
+            "@triton.jit and with no [grid]."
+            + ("" if installed() else f" To get Triton: pip install '{_WANTED}'")
         )
 
 

@@ -66,7 +66,10 @@ def test_without_triton_the_message_says_how_to_get_it(monkeypatch):
         ex.trace(kernel)
 
 
-def test_python_source_is_told_from_cuda(tmp_path):
+def test_python_source_is_told_from_cuda(tmp_path, monkeypatch):
+    with pytest.raises(ex.ExplorerError, match=r"with no \[grid\]\.$"):
+        ex.Kernel(nothing[(1,)], arguments={}, grid=1)
+    monkeypatch.setattr(versions, "installed", lambda: None)
     (tmp_path / "add.py").write_text("import triton\n\n@triton.jit\ndef add(x):\n    pass\n")
     for source in (tmp_path / "add.py", (tmp_path / "add.py").read_text(), nothing.fn):
         with pytest.raises(ex.ExplorerError, match=r"@triton\.jit.*pip install"):

@@ -1,0 +1,63 @@
+"""Launch code as Triton's users write it."""
+
+import inspect
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
+
+import cloudpickle
+import numpy as np
+import pytest
+
+import explorer as ex
+from explorer.analysis.analyze import outline
+
+triton = pytest.importorskip("triton", reason="Triton runs on Linux only: pip install '.[triton]'")
+tl = triton.language
+from tests.widgets.triton_kernels import scale, scaling  # noqa: E402
+
+X = np.arange(1000, dtype=np.float32)
+
+
+def test_an_enum_and_a_wrapped_constexpr_are_knobs():
+    class Factor(IntEnum):  # no other process can import it, as with one of a notebook's
+        TWICE = 2
+
+    kernel = scaling(BLOCK=[tl.constexpr(256)], FACTOR=list(Factor))
+    assert ex.trace(kernel).matches_reference
+    assert ex.as_triton(kernel.config()) == 'triton.Config({"BLOCK": 256, "FACTOR": Factor.TWICE})'
+
+
+def test_a_heuristic_may_ask_where_a_tensor_is():
+    rule = {"BLOCK": lambda given: 256 if given["x"].is_cuda and given["x"].device.type == "cuda" else 8}
+    kernel = scaling(function=triton.heuristics(rule)(scale))
+    assert outline(kernel, None, "A100").plan.main_stage.grid == (4, 1, 1)
+
+
+def test_one_array_given_twice_is_said_to_be_copied():
+    apart = scaling(BLOCK=[256])
+    twice = apart.changed(arguments={"x": X, "y": X[:], "n": X.size}).changed(name="in place")
+    assert outline(apart, None, "A100").plan.notes == ()
+    assert "x, y. Each has its own copy" in outline(twice, None, "A100").plan.notes[0]
+
+
+def test_an_argument_that_the_autotuner_sets_is_refused():
+    kernel = scaling(triton.Config({"BLOCK": 128}))
+    with pytest.raises(ex.ExplorerError, match="num_warps is in both arguments and the autotuner's configs"):
+        kernel.changed(arguments={"x": X, "y": X, "n": X.size, "num_warps": 8})
+
+
+def test_threads_can_restore_one_function_at_once(monkeypatch):
+    content, read = scaling(BLOCK=[256])._launch.function.snapshot.content, inspect.getsourcelines
+    together, delays = threading.Barrier(2), iter([0.02, 0.06])
+
+    def restored(_):
+        together.wait()
+        return cloudpickle.loads(content).src
+
+    monkeypatch.delitem(sys.modules, scale.fn.__module__)  # as in an executor's process
+    monkeypatch.setattr(inspect, "getsourcelines", lambda each: time.sleep(next(delays, 0)) or read(each))
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(restored, range(2))) == [scale.src] * 2
