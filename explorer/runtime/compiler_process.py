@@ -35,7 +35,7 @@ def run(kernel: KernelSource, arch: str, *, ptx: bool = False, options: Sequence
     if kernel.text is None:
         return toolchain.run(*request)
     limit = switches.compile_seconds()
-    key = request, limit
+    key = kernel, arch, request[2], limit
     # Triton keeps what it chose for its first target, such as how to convert FP8.
     specialty = (arch, request[2]) if kernel.language == "triton" else None
     if not _too_slow.get(key):
