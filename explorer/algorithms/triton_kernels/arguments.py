@@ -60,7 +60,7 @@ def kept(name: str, value: Any) -> Any:
     if is_descriptor(value):
         return GivenDescriptor.of(f"arguments[{name!r}]", value)
     if is_tensor(value):
-        return GivenTensor.of(f"arguments[{name!r}]", value)
+        return (GivenTensor.empty if 0 in value.shape else GivenTensor.of)(f"arguments[{name!r}]", value)
     if internals.definition_of(value):
         return snapshot_of(value)
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
@@ -122,7 +122,7 @@ def binding_of(arguments: Mapping[str, Any], types: Mapping[str, Any]) -> Bindin
     for name in types:
         for path, value, kind in _leaves(name, arguments[name], types[name]):
             value = value.base if isinstance(value, GivenDescriptor) else value
-            if isinstance(value, GivenTensor):
+            if isinstance(value, GivenTensor) and value.array.size:
                 check_not_reserved(path)
                 binding.arrays[path] = value.array
                 binding.tensors += (value.tensor(path, is_output=not kind.startswith("*k")),)
@@ -135,7 +135,7 @@ def launch_arguments(name: str, value: Any, kind: Any) -> Iterator[Field | Descr
         if its_kind in _SCALAR_TYPES:
             yield Scalar(leaf, _SCALAR_TYPES[its_kind])
         elif isinstance(leaf, GivenTensor) and its_kind.startswith("*"):
-            yield Pointer(path)
+            yield Pointer(path if leaf.array.size else None)
         elif isinstance(leaf, GivenDescriptor) and its_kind.startswith("tensordesc"):
             yield leaf.argument(path)
         elif its_kind != "constexpr" or isinstance(leaf, GivenTensor | GivenDescriptor):

@@ -94,6 +94,13 @@ class GivenTensor:
         start = given.ctypes.data if isinstance(given, np.ndarray) else 0
         return cls(array, array, TensorStandIn(array.dtype, array.shape, strides, size), start)
 
+    @classmethod
+    def empty(cls, what: str, given: Any) -> Self:
+        """It stands in for an argument that is not used, and is a null pointer."""
+        array = as_numpy(what, given) if is_torch_tensor(given) else given
+        strides = dense(array.shape).strides
+        return cls(array, given, TensorStandIn(given.dtype, array.shape, strides, array.dtype.itemsize))
+
     def tensor(self, name: str, *, is_output: bool) -> Tensor:
         storage: Any = RowMajor() if self.stand_in.is_contiguous() else StridedStorage(self.stand_in.strides)
         return Tensor(name, self.array.dtype.name, self.array.shape, storage, is_output=is_output)

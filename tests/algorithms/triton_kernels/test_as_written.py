@@ -43,6 +43,19 @@ def test_one_array_given_twice_is_said_to_be_copied():
     assert "x, y. Each has its own copy" in outline(twice, None, "A100").plan.notes[0]
 
 
+@triton.jit
+def biased(x, bias, y, HAS_BIAS: tl.constexpr):
+    tl.store(y, tl.load(x) + (tl.load(bias) if HAS_BIAS else 0))
+
+
+def test_an_empty_tensor_is_a_null_pointer():
+    arguments = {"x": X[3:4], "bias": X[:0], "y": X[:1]}
+    kernel = ex.Kernel(biased, knobs={"HAS_BIAS": [0, 1]}, arguments=arguments, grid=1, reference=lambda x: x)
+    unused, used = (ex.trace(kernel, kernel.config(HAS_BIAS=each)) for each in (0, 1))
+    assert unused.matches_reference and not unused.findings
+    assert "null" in used.findings[0].message
+
+
 def test_an_argument_that_the_autotuner_sets_is_refused():
     kernel = scaling(triton.Config({"BLOCK": 128}))
     with pytest.raises(ex.ExplorerError, match="num_warps is in both arguments and the autotuner's configs"):
