@@ -74,7 +74,9 @@ class TritonLaunch(Launch):
     @cached_property
     def spelling(self) -> Spelling:
         verbatim = {
-            name: [label for label, value in values.items() if label is not value]
+            name: [
+                label for label, value in values.items() if isinstance(label, str) and type(value) is not str
+            ]
             for name, values in self._knobs.values.items()
         }
         given = self._with_defaults(self._arguments)
