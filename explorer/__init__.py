@@ -23,6 +23,7 @@ _HOMES = {
     "FlashAttention": "algorithms.attention.flash",
     "UnfusedAttention": "algorithms.attention.unfused",
     "Kernel": "algorithms.user.kernel",
+    "KernelExercise": "course.exercise",
     "Array": "core.array",
     "Device": "hardware.device",
     "ExplorerError": "errors",

@@ -21,7 +21,7 @@ ORDER = [
         "prediction",
         "analysis",
     ),
-    *("explanations", "tuning", "networks", "validation", "figures", "export"),
+    *("explanations", "tuning", "networks", "validation", "course", "figures", "export"),
     *("widgets.base", "widgets.session", "widgets.tabs", "widgets", "commands", "cli", "__main__"),
 ]
 # The only calls upward: a result's methods that display or export it.

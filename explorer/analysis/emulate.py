@@ -24,6 +24,7 @@ from explorer.tensors.storage import RowMajor
 from explorer.units import format_bytes
 
 LARGEST_BYTES = 8 * 2**30  # of all the tensors and the workspace
+Tracer = Callable[[Launch, float, Progress], Traced]
 
 
 def trace_stages(
@@ -32,7 +33,7 @@ def trace_stages(
     device: Device,
     whole_steps: float,
     progress: Progress = bool,
-    tracer: Callable[[Launch, float, Progress], Traced] = trace,
+    tracer: Tracer = trace,
 ) -> Iterator[tuple[Stage, Traced]]:
     """Each stage starts from the buffers that the last one left. None follows one that was stopped."""
     buffers = buffers_of(plan, inputs)

@@ -89,9 +89,14 @@ def per_clock(device: Device) -> dict[str, float]:
     }
 
 
+def is_product(instruction: Instruction) -> bool:
+    opcode = instruction.opcode
+    return opcode == "mma" or (opcode in ("wmma", "wgmma") and instruction.has("mma", "mma_async"))
+
+
 def product_of(instruction: Instruction, device: Device) -> Product | None:
     opcode, has = instruction.opcode, instruction.has
-    if not (opcode == "mma" or (opcode in ("wmma", "wgmma") and has("mma", "mma_async"))):
+    if not is_product(instruction):
         return None
     pipe: Pipe = "wgmma" if opcode == "wgmma" else "mma"
     shape = next(filter(None, map(_SHAPE.fullmatch, instruction.modifiers)), None)

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from explorer.analysis.instruction_costs import is_product
 from explorer.core.access import SHARED, Access
 from explorer.core.plan import Stage
 from explorer.core.trace import Counts, Line, LineAccess
 from explorer.ptx import counts as raw
+from explorer.ptx.program import is_barrier
+from explorer.ptx.syntax import Instruction
 
 
 def lines_of(stage: Stage, counts: raw.Counts) -> list[Line]:
@@ -17,6 +20,9 @@ def lines_of(stage: Stage, counts: raw.Counts) -> list[Line]:
         for line, number in Counter(each.line for each in block.everything).items():
             sums[line]["instructions"] += number * warps
             sums[line]["lanes"] += number * lanes
+        for each in block.everything:
+            if kind := _kind_of(each):
+                sums[each.line][kind] += warps
     sites = defaultdict(list)
     for site, traffic in counts.traffic.items():
         if site.space in ("global", "shared"):
@@ -50,6 +56,14 @@ def total_of(lines: Sequence[Line]) -> Counts:
     sums: dict[str, Any] = {name: sum(getattr(line, name) for line in lines) for name in asdict(Counts())}
     lanes = sum(line.active_lanes * line.instructions for line in lines)
     return Counts(**sums | {"active_lanes": lanes / max(1, sums["instructions"])})
+
+
+def _kind_of(instruction: Instruction) -> str:
+    if is_barrier(instruction):
+        return "barriers"
+    if instruction.opcode in ("shfl", "redux"):
+        return "shuffles"
+    return "tensor_products" * is_product(instruction)
 
 
 def _cost(site: raw.Site, traffic: raw.Traffic) -> tuple[float, float]:

@@ -12,7 +12,7 @@ import numpy as np
 from explorer import checks
 from explorer.algorithms.user.kernel import Kernel
 from explorer.analysis.analyze import ConfigLike, DeviceLike, is_runnable, outline, with_resources
-from explorer.analysis.emulate import check_size, outputs_of, trace_stages
+from explorer.analysis.emulate import Tracer, check_size, outputs_of, trace_stages
 from explorer.analysis.line_counts import lines_of, total_of
 from explorer.analysis.nearest_fit import offering_what_fits
 from explorer.analysis.traced_work import work_of
@@ -24,6 +24,7 @@ from explorer.core.workload import Arrays, Expected
 from explorer.errors import RunError
 from explorer.prediction.resources import can_compile_for
 from explorer.progress import progress_bar
+from explorer.ptx import launch
 from explorer.ptx.launch import Progress, Traced
 from explorer.ptx.program import load
 from explorer.recorded.ptx import ptx_of
@@ -95,7 +96,7 @@ def trace_and_work(outlined: Report, progress: Progress = bool) -> _Analyzed:
 
 
 def traced_report(
-    outlined: Report, steps: float, progress: Progress = bool
+    outlined: Report, steps: float, progress: Progress = bool, tracer: Tracer = launch.trace
 ) -> tuple[Trace, list[tuple[Stage, Traced]]]:
     """The trace, and each stage's raw counts."""
     assert outlined.problem and outlined.config and outlined.device
@@ -110,7 +111,7 @@ def traced_report(
     # A user's reference runs only if there is an output.
     workload = partial(outlined.config.workload, problem)
     inputs: Any = cast(Kernel, problem)._binding.arrays if problem.is_users_kernel else workload().inputs()
-    stages = list(trace_stages(plan, inputs, outlined.device, steps, progress))
+    stages = list(trace_stages(plan, inputs, outlined.device, steps, progress, tracer))
     runs = [traced for _, traced in stages]
     is_complete = all(traced.complete for traced in runs)
     outputs = outputs_of(plan, runs[-1]) if is_complete else {}

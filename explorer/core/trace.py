@@ -23,6 +23,18 @@ class Counts:
     shared_store_wavefronts: int = 0
     shared_atomic_wavefronts: int = 0
     ideal_wavefronts: int = 0  # with no bank conflict
+    barriers: int = 0  # these three count each warp's instructions
+    shuffles: int = 0
+    tensor_products: int = 0
+
+    @property
+    def wasted_sectors(self) -> int:
+        return max(0, self.sectors - self.fewest_sectors)
+
+    @property
+    def bank_conflicts(self) -> int:
+        """The wavefronts that they cost."""
+        return max(0, self.wavefronts - self.ideal_wavefronts)
 
     @property
     def sectors(self) -> int:
