@@ -28,6 +28,7 @@ ORDER = [
 UPWARD = {
     "core.report": {"export.source", "export.page", "explanations.display"},
     "core.trace": {"explanations.traces", "figures.lines"},
+    "course.verdict": {"figures.verdicts"},
     "tuning.compare": {"export.page", "figures.compare", "widgets.compare"},
     "tuning.results": {"export.page", "widgets.results"},
     "networks.network": {"widgets.network"},

@@ -26,6 +26,7 @@ class KernelExercise:
     at_most, at_least: goals in traced counts at the last size, by the names in the manual.
     mistakes: for each sentence, a function like `reference` that gives what that mistake would.
     hints: shown one at a time. solution: CUDA text or a file's name, shown folded.
+    timed_size: a size at which an answer that passes gets a predicted time, which is never a goal.
     steps: the tracer's budget at each size, after which a kernel counts as endless.
     """
 
@@ -40,11 +41,13 @@ class KernelExercise:
         mistakes: Mapping[str, Callable[..., Any]] | None = None,
         hints: Iterable[str] = (),
         solution: Any = None,
+        timed_size: Any = None,
         device: DeviceLike = "H100",
         steps: float = STEPS,
     ) -> None:
         self.name, self.launch = name, launch
         self.sizes = [size if isinstance(size, tuple) else (size,) for size in sizes]
+        self.timed_size = timed_size if timed_size is None or isinstance(timed_size, tuple) else (timed_size,)
         self.goals = goals_of("at_most", at_most or {}) + goals_of("at_least", at_least or {})
         self.mistakes, self.hints = dict(mistakes or {}), list(hints)
         self.solution = None if solution is None else load_source(solution)[1]

@@ -1,6 +1,7 @@
 """What came of checking one answer."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, Literal
 
 from explorer.core.trace import LineAccess, Trace
@@ -43,3 +44,6 @@ class Verdict:
     def __repr__(self) -> str:
         place = f" At {self.size}:" if self.size else ""
         return f"{'Passed.' if self.passed else 'Not yet.'}{place} {self.message} {self.mistake}".rstrip()
+
+    def _repr_html_(self) -> str:
+        return import_module("explorer.figures.verdicts").verdict_html(self)

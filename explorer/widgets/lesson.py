@@ -9,12 +9,16 @@ from typing import Any
 import ipywidgets
 from IPython.display import HTML, Markdown, display
 
+from explorer.algorithms.user.kernel import Kernel
 from explorer.analysis.analyze import ConfigLike, analyze, outline
 from explorer.analysis.measure import measure
 from explorer.core.config import Config
 from explorer.core.plan import Plan
 from explorer.core.problem import Problem
 from explorer.core.report import Report, Timing
+from explorer.course import recorded_times
+from explorer.course.exercise import KernelExercise
+from explorer.course.first import exercise_named
 from explorer.errors import ExplorerError
 from explorer.explanations.explain import what_changed
 from explorer.figures import theme
@@ -120,6 +124,30 @@ class Lesson:
             rows.append([label, *figures, time, *([_here(*case)] if gpu else [])])
         headings = ["", *columns, f"Time on {self.device.name}", *([f"Your GPU: {gpu.name}"] if gpu else [])]
         display(HTML(table_html(headings, rows)))
+
+    def code_exercise(self, name: str) -> KernelExercise:
+        return exercise_named(name)
+
+    def check(self, name: str, source: str) -> None:
+        """Show what comes of an answer to one of the first course's exercises."""
+        display(exercise_named(name).check(source))
+
+    def teaching_kernel(self, name: str) -> Kernel:
+        """At the size at which it was recorded."""
+        return recorded_times.teaching_kernel(name)
+
+    def recorded_time(self, name: str, /, **knobs: Any) -> float:
+        """A teaching kernel's microseconds: its fastest config's, if the knobs leave several."""
+        return recorded_times.recorded_time(name, self.device, **knobs)
+
+    def recorded_times(self, *names: str, **knobs: Any) -> None:
+        """A table of these teaching kernels' configs: all, or those with these knobs."""
+        rows = [
+            [name, ", ".join(f"{knob} = {value}" for knob, value in config.items()), format_time(time)]
+            for name in names
+            for config, time in recorded_times.recorded_times(name, self.device, **knobs)
+        ]
+        display(HTML(table_html(["Kernel", "With", f"Time on {self.device.name}, recorded"], rows)))
 
     def predict(self, question: str, options: Iterable[str], answer: str, why: str) -> "Prediction":
         return Prediction(question, list(options), answer, why)

@@ -4,6 +4,7 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
+from explorer import checks
 from explorer.course.exercise import KernelExercise
 
 
@@ -12,3 +13,7 @@ def exercises() -> dict[str, KernelExercise]:
     """By name. Each module lists its own as `EXERCISES`."""
     modules = (import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
     return {each.name: each for module in modules for each in getattr(module, "EXERCISES", ())}
+
+
+def exercise_named(name: str) -> KernelExercise:
+    return exercises()[checks.name("exercise", name, exercises())]
