@@ -13,6 +13,7 @@ from explorer.ptx.instructions.fragments import (
     words_writer,
 )
 from explorer.ptx.instructions.table import builds
+from explorer.ptx.instructions.wmma_rules import check_placement
 from explorer.ptx.syntax import Immediate, Instruction
 from explorer.ptx.threads import Threads
 from explorer.ptx.values import Step, address_reader, elements, reader
@@ -138,6 +139,16 @@ def _move_fragment(instruction: Instruction) -> Step:
         run, turn = 2, _transposed
     starts = list(zip(line.T[::run], along.T[::run], strict=True))
 
+    # Tiles that lie side by side are taken to be in order, however short their lines.
+    unit = min(len(elements(registers)) * max(32, bits), length * bits) // 8
+
+    def checked(move: Step) -> Step:
+        def step(threads: Threads) -> None:
+            check_placement(threads, instruction, base(threads), stride(threads), bits, unit)
+            move(threads)
+
+        return _together(step)
+
     def addresses(threads: Threads, lines: np.ndarray, places: np.ndarray) -> np.ndarray:
         offsets = (threads.by_warp(stride(threads)) * lines + places) * bits >> 3
         return (threads.by_warp(base(threads)) + offsets).reshape(-1)
@@ -150,7 +161,7 @@ def _move_fragment(instruction: Instruction) -> Step:
             for place, start in enumerate(starts):
                 threads.memory.store(threads, instruction, addresses(threads, *start), runs[:, place])
 
-        return _together(store)
+        return checked(store)
     write = words_writer(registers, layout.word)
 
     def load(threads: Threads) -> None:
@@ -159,7 +170,7 @@ def _move_fragment(instruction: Instruction) -> Step:
         write(threads, turn(np.stack(runs, axis=1)))
 
     if instruction.space != "shared" or role == "c" or run == 1:
-        return _together(load)
+        return checked(load)
     count = min(len(starts), 4 if bits == 16 else 2)
     corners = np.reshape([line[0, ::run], along[0, ::run]], (2, -1, count))[:, :, lane // 8 % count]
     rows = list(zip(corners[0] + lane % 8, corners[1], strict=True))
@@ -168,4 +179,4 @@ def _move_fragment(instruction: Instruction) -> Step:
         words = [_load_matrices(threads, instruction, addresses(threads, *each), count) for each in rows]
         write(threads, turn(np.concatenate(words, axis=2)))
 
-    return _together(load_as_ldmatrix)
+    return checked(load_as_ldmatrix)
