@@ -27,7 +27,7 @@ from explorer.networks.display import table_html
 from explorer.recorded.recordings import recorded_peers
 from explorer.runtime import driver
 from explorer.units import format_bytes, format_rate, format_ratio, format_share, format_time
-from explorer.widgets import triton_lesson
+from explorer.widgets import triton_lesson, warp_pictures
 from explorer.widgets.base import lifetime
 from explorer.widgets.base.parts import Words, as_html, row
 from explorer.widgets.session.opening import opening_request
@@ -148,6 +148,14 @@ class Lesson:
             for config, time in recorded_times.recorded_times(name, self.device, **knobs)
         ]
         display(HTML(table_html(["Kernel", "With", f"Time on {self.device.name}, recorded"], rows)))
+
+    def show_sectors(self, warps: warp_pictures.Warps) -> ipywidgets.Widget:
+        """For each label, a function from a lane to its index in an array of floats in global memory."""
+        return warp_pictures.sectors_plot(warps)
+
+    def show_banks(self, warps: warp_pictures.Warps) -> ipywidgets.Widget:
+        """The same in shared memory."""
+        return warp_pictures.banks_plot(warps)
 
     def predict(self, question: str, options: Iterable[str], answer: str, why: str) -> "Prediction":
         return Prediction(question, list(options), answer, why)

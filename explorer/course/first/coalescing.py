@@ -42,7 +42,7 @@ def _tint_pixels(pixels: int) -> dict[str, Any]:
         "arguments": {"x": uniform(pixels, 3), "y": unwritten(pixels, 3)} | gains | {"pixels": pixels},
         "grid": pixels / BLOCK,
         "block": BLOCK,
-        "reference": lambda x, red, green, blue: x * [red, green, blue],
+        "reference": lambda x, red, green, blue: x * np.float32([red, green, blue]),
     }
 
 
@@ -57,7 +57,7 @@ def _threads(n: int, each: int = 1) -> int:
 
 def _tinted_by_thread(x: np.ndarray, red: float, green: float, blue: float) -> np.ndarray:
     thread = np.arange(x.size).reshape(x.shape) % _threads(len(x))
-    return np.asarray(x * np.array([red, green, blue])[thread % 3])
+    return np.asarray(x * np.array([red, green, blue], np.float32)[thread % 3])
 
 
 EXERCISES = [
@@ -107,10 +107,10 @@ EXERCISES = [
         at_most=each_sector_once(2 * 3 * 2048),
         mistakes={
             "Only a third of the floats were written. There are 3 * pixels of them.": (
-                lambda x, red, green, blue: _first(len(x), x * [red, green, blue])
+                lambda x, red, green, blue: _first(len(x), x * np.float32([red, green, blue]))
             ),
             "Each thread did only one float. There is a thread for each pixel, so it needs a loop.": (
-                lambda x, red, green, blue: _first(_threads(len(x)), x * [red, green, blue])
+                lambda x, red, green, blue: _first(_threads(len(x)), x * np.float32([red, green, blue]))
             ),
             "The colour was chosen by the thread's number. Choose it by the float's index, in every round.": (
                 _tinted_by_thread

@@ -28,6 +28,11 @@ def edited(source, *pairs):
     return source
 
 
+def solution(name, *pairs):
+    """The worked one, with any edits."""
+    return edited(exercises()[name].solution, *pairs)
+
+
 def assert_exercise(name, *, starts, also_right, mistakes):
     """starts: words in the starting code's verdict. also_right: one other solution, or a list of them.
 

@@ -37,8 +37,9 @@ def test_square_many():
             "blocks overlap": edited(starting_code("square_many"), "thread * 8 + j", "thread + j * 256"),
             "The goal is": [
                 solution("square_many", "i += threads", "i += blockDim.x"),
-                solution("square_many", LOOP, f"if (thread % 32 == 0) {LOOP}", "i = thread", "i = thread / 32")
-                .replace("i += threads", "i += threads / 32"),
+                solution(
+                    "square_many", LOOP, f"if (thread % 32 == 0) {LOOP}", "i = thread", "i = thread / 32"
+                ).replace("i += threads", "i += threads / 32"),
             ],
             "Out of bounds": solution("square_many", "i < n", "i <= n"),
         },
@@ -46,7 +47,8 @@ def test_square_many():
 
 
 def test_tint_pixels():
-    within_a_block = """__global__ void tint_pixels(const float* x, float* y, float red, float green, float blue, int pixels) {
+    within_a_block = """__global__ void tint_pixels(
+        const float* x, float* y, float red, float green, float blue, int pixels) {
       float gains[] = {red, green, blue};
       for (int j = 0; j < 3; ++j) {
         int i = (3 * blockIdx.x + j) * 256 + threadIdx.x;
@@ -66,10 +68,16 @@ def test_tint_pixels():
     )
 
 
-@pytest.mark.parametrize(("name", "sectors"), [("blend_images", 2304), ("square_many", 2048), ("tint_pixels", 1536)])
+@pytest.mark.parametrize(
+    ("name", "sectors"), [("blend_images", 2304), ("square_many", 2048), ("tint_pixels", 1536)]
+)
 def test_the_stated_goals_are_the_sectors_that_the_arrays_fill(name, sectors):
     exercise = exercises()[name]
-    assert [goal.limit for goal in exercise.goals] == [sectors] == [exercise.kernel(exercise.solution).minimum_bytes / 32]
+    assert (
+        [goal.limit for goal in exercise.goals]
+        == [sectors]
+        == [exercise.kernel(exercise.solution).minimum_bytes / 32]
+    )
 
 
 def test_the_timed_matrix_has_the_stated_size():

@@ -69,7 +69,9 @@ def test_turn_image():
     )
 
 
-@pytest.mark.parametrize(("name", "sectors"), [("transpose_squares", 1024), ("transpose_matrix", 1536), ("turn_image", 2304)])
+@pytest.mark.parametrize(
+    ("name", "sectors"), [("transpose_squares", 1024), ("transpose_matrix", 1536), ("turn_image", 2304)]
+)
 def test_the_stated_goals_are_the_sectors_that_the_arrays_fill(name, sectors):
     exercise = exercises()[name]
     assert exercise.goals[0].limit == sectors == exercise.kernel(exercise.solution).minimum_bytes / 32

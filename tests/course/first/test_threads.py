@@ -4,16 +4,11 @@ import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.course.first import exercises
 from explorer.course.recorded_times import teaching_kernel
 from explorer.widgets.lesson import Lesson
-from tests.course.first.support import assert_exercise, edited
+from tests.course.first.support import assert_exercise, solution
 
 INDEX = "blockIdx.x * blockDim.x + threadIdx.x"
-
-
-def solution(name, *edits):
-    return edited(exercises()[name].solution, *edits)
 
 
 def test_add_one():
