@@ -10,6 +10,7 @@ from explorer.course.first.threads import BLOCK, SOLUTIONS, unwritten
 from explorer.hardware.banks import SECTOR_BYTES
 
 SIDE, EACH = 32, 8
+STEPS = 5e5  # a loop that steps by 1 is right but very long, and is better stopped early
 
 
 def each_sector_once(floats: int) -> dict[str, int]:
@@ -42,8 +43,12 @@ def _tint_pixels(pixels: int) -> dict[str, Any]:
         "arguments": {"x": uniform(pixels, 3), "y": unwritten(pixels, 3)} | gains | {"pixels": pixels},
         "grid": pixels / BLOCK,
         "block": BLOCK,
-        "reference": lambda x, red, green, blue: x * np.float32([red, green, blue]),
+        "reference": _tinted,
     }
+
+
+def _tinted(x: np.ndarray, red: float, green: float, blue: float) -> np.ndarray:
+    return x * np.array([red, green, blue], np.float32)
 
 
 def _first(count: int, values: np.ndarray) -> np.ndarray:
@@ -69,7 +74,8 @@ EXERCISES = [
         mistakes={
             "The blocks have changed places too. The grid's .x still goes across the columns, and its .y down.": (
                 lambda a, b: np.where(np.arange(a.shape[1]) < -(-len(a) // SIDE) * SIDE, (a + b) / 2, np.nan)
-            )
+            ),
+            "Everything is 0. In C, 1 / 2 divides whole numbers, and gives 0. Write 0.5f.": lambda a: 0 * a,
         },
         hints=[
             "A warp's 32 lanes share threadIdx.y, and differ in threadIdx.x. Which elements do they take now?",
@@ -77,6 +83,7 @@ EXERCISES = [
             "Let threadIdx.x choose the column, and threadIdx.y the row. Leave blockIdx as it is.",
         ],
         solution=SOLUTIONS / "blend_images.cu",
+        steps=STEPS,
         timed_size=(2048, 2048),
     ),
     KernelExercise(
@@ -98,6 +105,7 @@ EXERCISES = [
             "Start i at thread, and add gridDim.x * blockDim.x to it after each round, while i < n.",
         ],
         solution=SOLUTIONS / "square_many.cu",
+        steps=STEPS,
         timed_size=2**22,
     ),
     KernelExercise(
@@ -107,10 +115,10 @@ EXERCISES = [
         at_most=each_sector_once(2 * 3 * 2048),
         mistakes={
             "Only a third of the floats were written. There are 3 * pixels of them.": (
-                lambda x, red, green, blue: _first(len(x), x * np.float32([red, green, blue]))
+                lambda x, red, green, blue: _first(len(x), _tinted(x, red, green, blue))
             ),
             "Each thread did only one float. There is a thread for each pixel, so it needs a loop.": (
-                lambda x, red, green, blue: _first(_threads(len(x)), x * np.float32([red, green, blue]))
+                lambda x, red, green, blue: _first(_threads(len(x)), _tinted(x, red, green, blue))
             ),
             "The colour was chosen by the thread's number. Choose it by the float's index, in every round.": (
                 _tinted_by_thread
@@ -122,6 +130,7 @@ EXERCISES = [
             "Float i is red if i % 3 is 0, green if it is 1, and else blue. Choose the gain, then write y[i] once.",
         ],
         solution=SOLUTIONS / "tint_pixels.cu",
+        steps=STEPS,
         timed_size=2**21,
     ),
 ]

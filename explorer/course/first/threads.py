@@ -87,8 +87,8 @@ EXERCISES = [
     KernelExercise(
         "add_vectors",
         _add_vectors,
-        sizes=[1024, 256, 2048],
-        at_most=_no_loop_over_all(2048),
+        sizes=[1024, 256, 768],
+        at_most=_no_loop_over_all(768),
         mistakes={
             "Only the first 256 elements were written: threadIdx.x starts again at 0 in every block.": (
                 lambda a, b: _only(_places(a) < BLOCK, a + b)
@@ -110,8 +110,8 @@ EXERCISES = [
     KernelExercise(
         "scale_vector",
         _scale_vector,
-        sizes=[1000, 1, 256, 257, 2000],
-        at_most=_no_loop_over_all(2048),
+        sizes=[1000, 1, 256, 257, 700],
+        at_most=_no_loop_over_all(768),
         mistakes={
             "The last element was left out. The last valid index is n - 1, so it must pass the test.": (
                 lambda x, factor: _only(_places(x) < len(x) - 1, factor * x)
@@ -130,8 +130,8 @@ EXERCISES = [
     KernelExercise(
         "add_to_rows",
         _add_to_rows,
-        sizes=[(20, 40), (1, 1), (16, 16), (35, 7), (60, 75)],
-        at_most=_no_loop_over_all(64 * 80),
+        sizes=[(20, 40), (1, 1), (16, 16), (35, 7), (24, 30)],
+        at_most=_no_loop_over_all(32 * 32),
         mistakes={
             "Only row 0 was written. A thread's row comes from its block's and its own .y.": (
                 lambda x, bias: _only(np.arange(len(x))[:, None] == 0, x + bias)
@@ -141,6 +141,9 @@ EXERCISES = [
             ),
             "The bias was chosen by the row. It has one number for each column.": (
                 lambda x, bias: x + np.resize(bias, len(x))[:, None]
+            ),
+            "The index goes down the columns. In row-major order it is row * columns + column.": (
+                lambda x, bias: x + np.repeat(bias, len(x)).reshape(x.shape)
             ),
             "That is a plain copy of x, with no bias.": lambda x: x,
         },

@@ -20,6 +20,7 @@ def test_blend_images():
         starts="8× the sectors",
         also_right=by_one_index,
         mistakes={
+            "divides whole numbers": solution("blend_images", "(a[i] + b[i]) / 2", "1 / 2 * (a[i] + b[i])"),
             "blocks have changed places": solution("blend_images", *swapped),
             "Out of bounds": solution("blend_images", "row < rows && ", ""),
         },
@@ -55,12 +56,14 @@ def test_tint_pixels():
         if (i / 3 < pixels) y[i] = gains[i % 3] * x[i];
       }
     }"""
+    branches = "if (i % 3 == 0) y[i] = red * x[i]; else if (i % 3 == 1) y[i] = green * x[i]; else y[i] = blue * x[i];"
     loop = "for (int i = thread; i < 3 * pixels; i += threads)"
     assert_exercise(
         "tint_pixels",
         starts="3× the sectors",
         also_right=within_a_block,
         mistakes={
+            "writes `y` in": solution("tint_pixels", "y[i] = gain * x[i];", branches),
             "Only a third": solution("tint_pixels", "3 * pixels", "pixels"),
             "needs a loop": solution("tint_pixels", loop, "int i = thread; if (i < 3 * pixels)"),
             "by the thread's number": solution("tint_pixels", "i % 3", "thread % 3"),

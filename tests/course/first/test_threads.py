@@ -73,6 +73,10 @@ def test_add_to_rows():
             "needs blockIdx.y": solution("add_to_rows", row, "threadIdx.y"),
             "chosen by the row": solution("add_to_rows", "bias[column]", "bias[row]"),
             "with no bias": solution("add_to_rows", " + bias[column]", ""),
+            "goes down the columns": solution("add_to_rows", "row * columns + column", "column * rows + row"),
+            "instructions": solution(
+                "add_to_rows", "if (row < rows &&", "for (row = 0; row < rows; ++row) if ("
+            ),
             "Race": solution("add_to_rows", "row * columns", "row * rows"),
             "Out of bounds": [
                 solution("add_to_rows", "row < rows && ", ""),
