@@ -4,7 +4,6 @@ import os
 import pickle
 import queue
 import sys
-import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -111,20 +110,10 @@ def _await_answer(process: Process, deadline: float) -> object:
 
 def _serve(idle_seconds: float) -> NoReturn:
     """The other end. It leaves when its pipe closes, even in mid-compile, and after a while idle."""
-    pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    pipe.write(messages.GREETING)
+    pipe = messages.answering_pipe()
     nvrtc.version()  # on Windows, loading a library can hang once a thread is reading stdin
     assembler.name()
-    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-    def listen() -> None:
-        with open(0, "rb") as requests:
-            while (payload := messages.read(requests)) is not None:
-                inbox.put(payload)
-        os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
+    inbox = messages.requests_until_closed()
     with suppress(queue.Empty):
         while True:
             folder, request = pickle.loads(inbox.get(timeout=idle_seconds))

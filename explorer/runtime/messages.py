@@ -1,6 +1,9 @@
 """What the notebook's process and its worker say to each other, and how it is framed on the pipe."""
 
+import os
 import pickle
+import queue
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any
@@ -87,6 +90,28 @@ def read(pipe: IO[bytes]) -> bytes | None:
     size = int.from_bytes(header, "little")
     payload = pipe.read(size) if len(header) == 8 else b""
     return payload if payload and len(payload) == size else None
+
+
+def answering_pipe() -> IO[bytes]:
+    """A child's standard output, kept for messages. What it prints goes to its log from here on."""
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    pipe.write(GREETING)
+    return pipe
+
+
+def requests_until_closed() -> queue.SimpleQueue[bytes]:
+    """A child's requests. It leaves when their pipe closes, even in the middle of one."""
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with open(0, "rb") as requests:
+            while (payload := read(requests)) is not None:
+                inbox.put(payload)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    return inbox
 
 
 def encode(message: object) -> bytes:

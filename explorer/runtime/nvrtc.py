@@ -12,6 +12,7 @@ from explorer.core.kernel_source import KernelSource
 from explorer.errors import CompileError
 from explorer.runtime import switches
 from explorer.runtime.compiler_output import Output
+from explorer.runtime.confinement import with_library_headers
 from explorer.runtime.cuda_versions import NVRTC_12, OLDEST_FOR_CUDA_13, cannot_compile
 from explorer.runtime.translation_unit import NOT_FOUND, device_code, translation_unit
 
@@ -72,7 +73,12 @@ def run(kernel: KernelSource, arch: str, options: Sequence[str], ptx: bool) -> O
 
 
 def source_of(kernel: KernelSource) -> str:
-    return translation_unit(kernel) if kernel.is_users else kernel.code
+    if not kernel.is_users:
+        return kernel.code
+    if not switches.is_on(switches.CONFINED):
+        return translation_unit(kernel)
+    given = [Path(option[2:]) for option in kernel.options if option.startswith("-I")]
+    return with_library_headers(translation_unit(kernel), [*given, *_include_folders()])
 
 
 def code_flags(kernel: KernelSource, arch: str) -> list[str]:

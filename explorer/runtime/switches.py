@@ -14,6 +14,7 @@ NO_COMPILE_AHEAD = "TILE_EXPLORER_NO_COMPILE_AHEAD"  # a dashboard compiles only
 SANITIZE = "TILE_EXPLORER_SANITIZE"  # exact allocations and line numbers, for compute-sanitizer
 CACHE = "TILE_EXPLORER_CACHE"  # the cache's folder
 COMPILE_SECONDS = "TILE_EXPLORER_COMPILE_SECONDS"  # the time limit for compiling a user's kernel
+CONFINED = "TILE_EXPLORER_CONFINED"  # for grading: a user's source can include only libraries' headers
 STAND_IN = "TILE_EXPLORER_STAND_IN"  # for tests: a module whose `Gpu` and `DEVICE` replace the real ones
 _MOST_SECONDS = 1_000_000  # the system's timed waits overflow not far beyond
 

@@ -1,0 +1,74 @@
+"""The jobs that a limited process does with the teacher's exercises."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from explorer.algorithms.user.magic import CellSource
+from explorer.course.exercise import KernelExercise
+from explorer.course.grading.answers import without_other_kernels
+from explorer.course.grading.teachers_file import load_exercises
+from explorer.course.verdict import Verdict
+from explorer.errors import ExplorerError
+from explorer.runtime.confinement import REFUSED, with_plain_headers
+
+_ERROR_LINE = re.compile(r"cell\.cu\((\d+)\): (?:catastrophic )?error")
+_HEADERS = "A hand-in can include only CUDA's headers and the exercise's, by their plain names."
+
+
+@dataclass(frozen=True)
+class Mark:
+    outcome: str
+    message: str
+    line: int | None = None
+    counts: dict[str, int] = field(default_factory=dict)  # those of the goals, if the answer got that far
+
+
+@dataclass(frozen=True)
+class Marker:
+    """It crosses to the process in place of the exercises, whose functions may not."""
+
+    file: Path | None
+    hand_ins: Path
+
+    @property
+    def _exercises(self) -> dict[str, KernelExercise]:
+        return load_exercises(self.file, self.hand_ins)
+
+    def counts(self) -> dict[str, list[str]]:
+        """For each exercise, those that its goals limit."""
+        return {name: [goal.count for goal in each.goals] for name, each in self._exercises.items()}
+
+    def try_out(self, name: str) -> bool:
+        """Raise if the exercise is broken. It is false if there is no solution to try it with."""
+        exercise = self._exercises[name]
+        if exercise.solution is None:
+            for size in exercise.sizes:
+                exercise.launch(*size)
+        elif not (verdict := exercise.check(CellSource(exercise.solution + "\n"))):
+            raise ExplorerError(f"Its own solution fails ({verdict.outcome}). {_message(verdict)}")
+        return exercise.solution is not None
+
+    def mark(self, name: str, source: str) -> Mark:
+        exercise = self._exercises[name]
+        alone = without_other_kernels(source, name)
+        verdict = _check(exercise, alone)
+        if verdict.outcome == "does not compile" and alone != source:
+            whole = _check(exercise, source)
+            verdict = verdict if whole.outcome == "does not compile" else whole
+        lines = [*verdict.lines, *map(int, _ERROR_LINE.findall(verdict.message))]
+        counts = {}
+        if verdict.trace and verdict.outcome in ("passed", "misses a goal"):
+            counts = {goal.count: goal.of(verdict.trace.totals) for goal in exercise.goals}
+        return Mark(verdict.outcome, _message(verdict), next(iter(lines), None), counts)
+
+
+def _check(exercise: KernelExercise, source: str) -> Verdict:
+    """Python pastes in the headers of `include_dirs`, and would take text of one line for a file's name."""
+    return exercise.check(CellSource(with_plain_headers(source) + "\n"))
+
+
+def _message(verdict: Verdict) -> str:
+    size = f"At {verdict.size}:" if verdict.size else ""
+    refusal = _HEADERS if REFUSED in verdict.message else ""
+    return " ".join(filter(None, (refusal, size, verdict.message.replace(REFUSED, ""), verdict.mistake)))
