@@ -1,97 +1,147 @@
 """Run an answer at each of an exercise's sizes, and find the first thing that is wrong."""
 
-import inspect
-from collections.abc import Callable
+import re
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from explorer.algorithms.user.kernel import Kernel
-from explorer.analysis.analyze import outline, with_resources
 from explorer.analysis.trace import first_mismatch, traced_report
+from explorer.core.report import Report
 from explorer.core.trace import Trace
-from explorer.course.verdict import Verdict, WrongOutput
+from explorer.course import diagnosis
+from explorer.course.cases import Case, blaming
+from explorer.course.compiling import Refused, compiled, text_of, unset_variable
+from explorer.course.verdict import Verdict
 from explorer.errors import ExplorerError
-from explorer.explanations.traces import faults
-from explorer.ptx.launch import trace_whole
+from explorer.explanations.words import count
+from explorer.prediction.resources import why_no_compiler
+from explorer.ptx.launch import Launch, Progress, Traced, trace_whole
+from explorer.ptx.program import load
+from explorer.ptx.witness import Witness
+from explorer.recorded.ptx import ptx_of
 
 if TYPE_CHECKING:
     from explorer.course.exercise import KernelExercise
 
+_VOLATILE = re.compile(r"\b(ld|st)\.volatile(?=\.shared)")
+_GETTING_NVRTC = (
+    "On Linux and Windows: `pip install cuda-bindings nvidia-cuda-nvrtc`, and restart. "
+    "NVIDIA has none for macOS, so open the notebook on Colab or Binder."
+)
+
 
 def check(exercise: "KernelExercise", source: Any) -> Verdict:
-    verdict = partial(Verdict, exercise=exercise, source=str(source))
-    for size in exercise.sizes:
-        try:
-            kernel = exercise.kernel(source, *size)
-            report = with_resources(outline(kernel, None, exercise.device))
-            trace = traced_report(report, exercise.steps, tracer=trace_whole)[0]
-        except ExplorerError as error:
-            return verdict(outcome="does not compile", message=str(error))
-        at_size = partial(verdict, size=_label(exercise.launch, size), trace=trace)
-        if trace.findings or trace.stopped or trace.mismatch:
-            return _failure(at_size, exercise, kernel, trace)
-    sizes = f"The output is right at all {len(exercise.sizes)} sizes, with no fault."
+    cases = exercise.cases
+    try:
+        text = text_of(source)
+    except ExplorerError as error:
+        return Verdict(exercise=exercise, source="", outcome="does not compile", message=str(error))
+    verdict = partial(Verdict, exercise=exercise, source=text, given=source)
+    if reason := why_no_compiler(exercise.device):
+        return verdict(outcome="not checked", message=f"{reason}, and a check needs it. {_GETTING_NVRTC}")
+    for case in cases:
+        found = verdict(**_tried(case, source))
+        if not found.passed:
+            if found.outcome != "does not compile" or text == exercise.solution:
+                _hold_solution_to(case)
+            return found
+    assert found.trace
+    met = (
+        f" It has {goal.of(found.trace.totals):,} (traced), for a goal of {goal}." for goal in exercise.goals
+    )
+    return replace(found, message=_all_right(exercise) + "".join(met))
+
+
+def _hold_solution_to(case: Case) -> None:
+    """Before an answer is blamed for what may be impossible."""
+    exercise = case.exercise
+    if exercise.solution and not case.is_solution_right:
+        found = _tried(case, exercise.solution)
+        if found["outcome"] != "passed":
+            with blaming(exercise, case.size):
+                raise ExplorerError(f"its own solution does not pass. {found['message']}")
+        case.is_solution_right = True
+
+
+def _tried(case: Case, source: Any) -> dict[str, Any]:
+    """The fields of a Verdict at one size. At the last, the goals count too."""
+    try:
+        report = compiled(case, source)
+    except ExplorerError as error:
+        lines = error.lines if isinstance(error, Refused) else ()
+        return {"outcome": "does not compile", "message": str(error), "lines": lines}
+    if unset := unset_variable(report):
+        return diagnosis.of_unset_variable(*unset)
+    try:
+        trace, traced = _traced(case, report, witness := Witness())
+    except ExplorerError as error:
+        return {"outcome": "not checked", "message": str(error)}
+    if trace.findings or trace.stopped:
+        return diagnosis.of_faults(case, trace, witness, _has_volatile(report)) | {
+            "size": case.label,
+            "trace": trace,
+        }
+    found = diagnosis.of_overwritten_input(case, traced, witness)
+    if trace.mismatch:
+        wrong = diagnosis.of_wrong_output(case, trace, witness)
+        if witness.undefined_shuffles and _differ(
+            trace, _traced(case, report, Witness(spoils_shuffles=False))[0]
+        ):
+            wrong |= diagnosis.of_undefined_shuffle(witness)
+        found = wrong | {"meaning": found["message"]} if found else wrong
+    found = found or (_missed_goal(case.exercise, trace) if case is case.exercise.cases[-1] else None)
+    return (found | {"size": case.label} if found else {"outcome": "passed", "message": ""}) | {
+        "trace": trace
+    }
+
+
+def _traced(case: Case, report: Report, witness: Witness) -> tuple[Trace, Traced]:
+    """`volatile` makes no lane wait for another, so it does not excuse a race in shared memory here."""
+    ptx, entry = _ptx_of(report)
+
+    def strictly(launch: Launch, steps: float, progress: Progress) -> Traced:
+        program = load(_VOLATILE.sub(r"\1", ptx), entry)
+        return trace_whole(replace(launch, program=program, witness=witness), steps, progress)
+
+    trace, ((_, traced),) = traced_report(report, case.exercise.steps, tracer=strictly)
+    if trace.complete:
+        mismatch = first_mismatch(trace.outputs, case.expected)
+        trace = replace(trace, mismatch=mismatch, matches_reference=not mismatch)
+    return trace, traced
+
+
+def _ptx_of(report: Report) -> tuple[str, str]:
+    assert report.plan and report.device and report.device.arch
+    return ptx_of(report.plan.main_stage.kernel, report.device.arch)
+
+
+def _has_volatile(report: Report) -> bool:
+    return bool(_VOLATILE.search(_ptx_of(report)[0]))
+
+
+def _differ(one: Trace, other: Trace) -> bool:
+    return not other.complete or any(
+        not np.array_equal(values, other.outputs[name], equal_nan=True)
+        for name, values in one.outputs.items()
+    )
+
+
+def _missed_goal(exercise: "KernelExercise", trace: Trace) -> dict[str, Any] | None:
     for goal in exercise.goals:
         if not goal.is_met(trace):
             said, line, access = goal.miss(trace)
-            lines = (line.line,) if line else ()
-            return at_size(outcome="misses a goal", message=f"{said} {sizes}", lines=lines, access=access)
-    met = (f" It has {goal.of(trace.totals):,} (traced), for a goal of {goal}." for goal in exercise.goals)
-    return verdict(outcome="passed", message=sizes + "".join(met), trace=trace)
+            return {
+                "outcome": "misses a goal",
+                "message": f"{said} {_all_right(exercise)}",
+                "lines": (line.line,) if line else (),
+                "goal": goal,
+                "access": access,
+            }
+    return None
 
 
-def _failure(
-    verdict: Callable[..., Verdict], exercise: "KernelExercise", kernel: Kernel, trace: Trace
-) -> Verdict:
-    output = _wrong_output(kernel, trace) if trace.mismatch else None
-    if trace.findings:
-        first = trace.findings[0]
-        return verdict(
-            outcome="does not finish" if first.kind == "endless" else "fault",
-            message=faults(trace)[0],
-            lines=tuple(dict.fromkeys(filter(None, (first.line, first.other_line)))),
-            output=output,
-        )
-    if output is None:
-        return verdict(outcome="does not finish", message=trace.stopped)
-    writers = (
-        line.line
-        for line in trace.lines
-        if any(each.array == output.name and each.kind != "load" for each in line.accesses)
-    )
-    mistakes = (said for said, function in exercise.mistakes.items() if _gives(kernel, function, trace))
-    return verdict(
-        outcome="wrong output",
-        message=trace.mismatch,
-        lines=tuple(writers),
-        mistake=next(mistakes, ""),
-        output=output,
-    )
-
-
-def _wrong_output(kernel: Kernel, trace: Trace) -> WrongOutput:
-    workload = kernel.algorithm.workload(kernel)
-    inputs = workload.inputs()
-    name, wanted = next(
-        (name, each)
-        for name, each in workload.expected(inputs).items()
-        if each.mismatches(trace.outputs[name])
-    )
-    got, is_wrong = trace.outputs[name], wanted.wrong(trace.outputs[name])
-    is_same = (got == inputs[name]) | (np.isnan(got) & np.isnan(inputs[name]))
-    return WrongOutput(name, got, wanted.values, is_wrong, is_wrong & is_same)
-
-
-def _gives(kernel: Kernel, function: Callable[..., Any], trace: Trace) -> bool:
-    mistaken = kernel.changed(reference=function)
-    workload = mistaken.algorithm.workload(mistaken)
-    return not first_mismatch(trace.outputs, workload.expected(workload.inputs()))
-
-
-def _label(launch: Callable[..., Any], size: tuple[Any, ...]) -> str:
-    pairs = zip(inspect.signature(launch).parameters, size, strict=False)
-    return ", ".join(
-        f"{name} = {value:,}" if type(value) is int else f"{name} = {value}" for name, value in pairs
-    )
+def _all_right(exercise: "KernelExercise") -> str:
+    sizes = {1: "its one size", 2: "both sizes"}.get(len(exercise.sizes))
+    return f"The output is right at {sizes or 'all ' + count(len(exercise.sizes), 'size')}, with no fault."

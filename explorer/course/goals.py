@@ -60,7 +60,10 @@ class Goal:
 def goals_of(field: str, given: object) -> list[Goal]:
     if not isinstance(given, Mapping):
         checks.refuse(field, given, 'a dict of counts, such as {"bank_conflicts": 0}')
+    is_upper = field == "at_most"
     return [
-        Goal(checks.name(field, name, COUNTS), checks.integer(name, limit, 0, 2**62), field == "at_most")
+        Goal(
+            checks.name(field, name, COUNTS), checks.integer(name, limit, int(not is_upper), 2**62), is_upper
+        )
         for name, limit in given.items()
     ]

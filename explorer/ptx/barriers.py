@@ -140,12 +140,16 @@ class Barriers:
                 if both.any():
                     in_block = threads.all_lanes // threads.width == both.argmax()
                     other = threads.describe(threads.ids[(mask & in_block).argmax()])
-                    self._report(each, each.mask & in_block, f"but {other} {how}")
+                    self._report(each, each.mask & in_block, f"but {other} {how}", mask & in_block)
 
-    def _report(self, waiting: _Waiting, mask: np.ndarray, rest: str) -> None:
+    def _report(
+        self, waiting: _Waiting, mask: np.ndarray, rest: str, absent: np.ndarray | None = None
+    ) -> None:
         threads, line = self._threads, waiting.barrier.line
         message = f"Line {line} has {threads.describe(threads.ids[mask.argmax()])} wait at a barrier, {rest}."
-        threads.findings.add("divergent barrier", line, message)
+        lanes = np.flatnonzero(mask if absent is None else mask | absent)
+        touches = threads.around(lanes, ~mask[lanes], line, "", lambda _: "") if absent is not None else ()
+        threads.findings.add("divergent barrier", line, message, None, touches)
 
     def _reduce(self, barrier: Instruction, going: np.ndarray, arrived: np.ndarray) -> None:
         """__syncthreads_count, _and and _or."""

@@ -1,10 +1,23 @@
 """The faults that a trace can show."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 Kind = Literal["out of bounds", "misaligned", "race", "uninitialised", "divergent barrier", "endless"]
 MOST_FINDINGS = 50
+
+
+class Touch(NamedTuple):
+    """What one thread does, for a picture of a finding."""
+
+    thread: str  # such as "thread 3 of block 1"
+    block: int  # these two are numbered through the run
+    warp: int
+    line: int
+    verb: str
+    place: str  # such as "tile[3][0]"
+    is_faulty: bool
 
 
 @dataclass(frozen=True)
@@ -13,6 +26,9 @@ class Finding:
     line: int
     message: str
     other_line: int | None = None  # the second access of a race
+    # The two threads of a race, or else the one at fault among its neighbours.
+    touches: tuple[Touch, ...] = field(default=(), repr=False, compare=False)
+    space: str = field(default="", repr=False, compare=False)  # of the memory that they touch
 
 
 class Findings:
@@ -26,10 +42,18 @@ class Findings:
         is_new = (kind, frozenset((line, other_line or line))) not in self._found
         return is_new and kind not in self.muted and len(self._found) < MOST_FINDINGS
 
-    def add(self, kind: Kind, line: int, message: str, other_line: int | None = None) -> None:
+    def add(
+        self,
+        kind: Kind,
+        line: int,
+        message: str,
+        other_line: int | None = None,
+        touches: Iterable[Touch] = (),
+        space: str = "",
+    ) -> None:
         if self.wants(kind, line, other_line):
             self._found[kind, frozenset((line, other_line or line))] = Finding(
-                kind, line, message, other_line
+                kind, line, message, other_line, tuple(touches), space
             )
 
     @property

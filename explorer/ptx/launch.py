@@ -23,6 +23,7 @@ from explorer.ptx.syntax import Immediate, PtxError, Stopped, Variable
 from explorer.ptx.tensor_maps import MappedTensor, encoded, refusals
 from explorer.ptx.threads import Dim3, Run, Threads
 from explorer.ptx.values import constant, types_of
+from explorer.ptx.witness import Witness
 from explorer.units import ceil_div, round_up
 
 SAMPLE_STEPS = 6e6  # after which a loop that cannot be skipped counts as endless
@@ -69,6 +70,7 @@ class Launch:
     l1_bytes: float = 32 * 1024  # that one block can count on
     # Then the user wrote for whole blocks, and the threads and shared memory are the compiler's business.
     is_triton: bool = False
+    witness: Witness | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,6 +171,7 @@ def _run(
         Ordering(len(blocks), width, cluster),
         textures,
         launch.is_triton,
+        launch.witness,
     )
     weights = np.ones(len(blocks))
     if len(blocks) < total:

@@ -141,6 +141,8 @@ class Memory:
             threads.counter.request(instruction, kind, region, its, offsets, size)
             if self.spoilage:
                 self.spoilage.note(instruction, kind, region, places, size)
+            if threads.run.witness:
+                threads.run.witness.note(threads, instruction, kind, region, its, places, size)
             yield Part(region, its, places)
             if _is_poll(threads, instruction, kind):
                 threads.ordering.polled(threads.ids[its])
@@ -163,9 +165,9 @@ class Memory:
             is_inside = region.holds(offsets, size) if region else np.zeros(len(its), bool)
             is_good = is_inside & (offsets & size - 1 == 0)
             if not is_good.all():
-                index = int(is_good.argmin())
-                offset, lane = int(offsets[index]), lanes[its[index]]
-                _report(threads, instruction, kind, region, slot, offset, size, lane, is_inside[index])
+                _report(
+                    threads, instruction, kind, region, slot, offsets, size, lanes[its], is_inside, is_good
+                )
                 its, offsets, copies = its[is_good], offsets[is_good], copies[is_good]
             if isinstance(region, Private) and len(its):
                 yield Reached(region, its, offsets, offsets + region.stride * copies)
@@ -225,25 +227,31 @@ def _report(
     kind: str,
     region: Region | None,
     slot: int,
-    offset: int,
+    offsets: np.ndarray,
     size: int,
-    lane: int,
-    is_inside: bool,
+    lanes: np.ndarray,
+    is_inside: np.ndarray,
+    is_good: np.ndarray,
 ) -> None:
-    line, thread = instruction.line, threads.describe(threads.ids[lane])
+    index = int(is_good.argmin())
+    line, thread, offset = instruction.line, threads.describe(threads.ids[lanes[index]]), int(offsets[index])
     start = f"Line {line} {_VERBS[kind]}"
     if region is None:
         where = "through a null pointer" if slot == 0 else "an address that is in no argument"
         threads.findings.add("out of bounds", line, f"{start} {where} in {thread}.")
-    elif is_inside:
+        return
+    touches = threads.around(
+        lanes, ~is_good, line, _VERBS[kind], lambda at: region.place(int(offsets[at]), size)
+    )
+    if is_inside[index]:
         message = (
             f"{start} {size} bytes at {_quoted(region, offset, min(size, offset & -offset))} in {thread}, "
             f"and that address is no multiple of {size}."
         )
-        threads.findings.add("misaligned", line, message)
+        threads.findings.add("misaligned", line, message, None, touches, region.space)
     else:
         wide = f"{size} bytes at " if size > region.element_at(offset, size) else ""
         message = (
             f"{start} {wide}{_quoted(region, offset, size)} in {thread}, but {region.extent(offset, size)}."
         )
-        threads.findings.add("out of bounds", line, message)
+        threads.findings.add("out of bounds", line, message, None, touches, region.space)

@@ -210,7 +210,13 @@ class Shadow:
                 rest += "with no wait for that to end between them"
             else:
                 rest += "with no barrier between them"
-        threads.findings.add("race", instruction.line, f"{start}, {rest}.", other.line)
+        touches = (
+            threads.touch(who, each.line, _verb(each, does), self.region.place(self._offset(granule), size))
+            for who, each, does in ((theirs, other, other_verb or "reads"), (thread, instruction, verb))
+        )
+        threads.findings.add(
+            "race", instruction.line, f"{start}, {rest}.", other.line, touches, self.region.space
+        )
 
     def _check_proxy(
         self,
@@ -265,7 +271,14 @@ class Shadow:
                     threads.describe(threads.ids[lanes[index]]),
                 )
                 message = f"Line {instruction.line} {_verb(instruction, 'reads')} {place} in {thread}, {why}."
-                threads.findings.add("uninitialised", instruction.line, message)
+                touches = threads.around(
+                    lanes,
+                    is_bad,
+                    instruction.line,
+                    _verb(instruction, "reads"),
+                    lambda at: self.region.place(self._offset(granules[at]), size),
+                )
+                threads.findings.add("uninitialised", instruction.line, message, None, touches, "shared")
 
     def _without_padding(
         self, threads: "Threads", load: Instruction, is_blank: np.ndarray, granule: int, size: int

@@ -1,13 +1,14 @@
 """The threads of a batch of blocks: their registers, and which of them the running instruction is for."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from explorer.ptx.counts import Counter
-from explorer.ptx.findings import Findings
+from explorer.ptx.findings import Findings, Touch
 from explorer.ptx.groups import Groups
 from explorer.ptx.mbarriers import Mbarriers
 from explorer.ptx.memory import Memory
@@ -15,10 +16,12 @@ from explorer.ptx.ordering import Ordering
 from explorer.ptx.program import Program
 from explorer.ptx.syntax import Unsupported
 from explorer.ptx.values import STORAGE, Reader
+from explorer.ptx.witness import Witness
 from explorer.units import round_up
 
 Dim3 = tuple[int, int, int]
 WARPGROUP = 128  # threads
+_NEIGHBOURS = 4  # on each side of a thread at fault
 # What a write must keep of a register, as `Threads.keeps`.
 NOTHING, OTHER_PATHS, UNGUARDED = 0, 1, 2
 _CLOCKS = {  # the first bit of the time that each has, and how many
@@ -43,6 +46,7 @@ class Run:
     ordering: Ordering
     textures: dict[int, Any]
     is_triton: bool
+    witness: Witness | None = None
     findings: Findings = field(default_factory=Findings)
 
 
@@ -120,6 +124,22 @@ class Threads:
             else ""
         )
         return f"thread {_spelled(place, self.run.block)}{of_block}"
+
+    def touch(self, thread: int, line: int, verb: str, place: str, is_faulty: bool = True) -> Touch:
+        thread = int(thread)
+        return Touch(self.describe(thread), thread // self.width, thread >> 5, line, verb, place, is_faulty)
+
+    def around(
+        self, lanes: np.ndarray, is_faulty: np.ndarray, line: int, verb: str, place: Callable[[int], str]
+    ) -> Iterator[Touch]:
+        """The first of `lanes` at fault, and its neighbours in its block. `place` takes an index into them."""
+        _, firsts = np.unique(lanes, return_index=True)
+        fault = int(is_faulty.argmax())
+        middle = int(np.searchsorted(lanes[firsts], lanes[fault]))
+        firsts[middle] = fault
+        for index in firsts[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS].tolist():
+            if lanes[index] // self.width == lanes[fault] // self.width:
+                yield self.touch(self.ids[lanes[index]], line, verb, place(index), bool(is_faulty[index]))
 
     def _special_registers(self) -> dict[str, Any]:
         run, place = self.run, self.all_lanes % self.width

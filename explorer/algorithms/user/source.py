@@ -47,7 +47,7 @@ def load_source(source: object, include_dirs: object = ()) -> tuple[str, str]:
         checks.refuse("source", source, "CUDA or PTX text, a %%kernel cell's variable or a file's name")
     file = Path(source)
     return plain_name(file.name), _with_includes(
-        _read(file), plain_name(file.name), file.parent, folders, {file.resolve()}
+        read_source(file), plain_name(file.name), file.parent, folders, {file.resolve()}
     )
 
 
@@ -69,7 +69,7 @@ def without_comments(text: str) -> str:
     return _COMMENT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
 
 
-def _read(file: Path) -> str:
+def read_source(file: Path) -> str:
     return re.sub(r"\r\n?", "\n", read_limited(file, SOURCE_LIMIT).decode("utf-8-sig", errors="replace"))
 
 
@@ -128,7 +128,7 @@ def _with_includes(text: str, file: str, beside: Path | None, folders: list[Path
             return ""
         seen.add(header.resolve())
         body = _with_includes(
-            _PRAGMA_ONCE.sub("", _read(header)), plain_name(header.name), header.parent, folders, seen
+            _PRAGMA_ONCE.sub("", read_source(header)), plain_name(header.name), header.parent, folders, seen
         )
         line = text.count("\n", 0, match.start()) + 1
         return f'#line 1 "{plain_name(header.name)}"\n{body}\n#line {line} "{file}"\n'

@@ -3,7 +3,7 @@
 import numpy as np
 
 from explorer.ptx.instructions.table import builds
-from explorer.ptx.syntax import Instruction
+from explorer.ptx.syntax import Immediate, Instruction
 from explorer.ptx.threads import Threads
 from explorer.ptx.values import TYPES, Step, elements, reader, types_of, writer
 
@@ -30,6 +30,7 @@ def _shuffle(instruction: Instruction) -> Step:
     value, distance, segments = reader(sources[0], "b32"), *(reader(each, "s32") for each in sources[1:3])
     writes = [writer(each, kind) for each, kind in zip(elements(targets), ("b32", "pred"), strict=False)]
     mode = next(each for each in instruction.modifiers if each != "sync")
+    members = reader(sources[3] if instruction.has("sync") else Immediate(2**32 - 1), "b32")
 
     def step(threads: Threads) -> None:
         lane, b, c = threads.all_lanes & 31, distance(threads) & 31, segments(threads)
@@ -39,9 +40,10 @@ def _shuffle(instruction: Instruction) -> Step:
         source = {"up": lane - b, "down": lane + b, "bfly": lane ^ b, "idx": first | b & ~segment}[mode]
         is_valid = source >= bound if mode == "up" else source <= bound
         places = threads.all_lanes + np.where(is_valid, source - lane, 0)
-        for write, result in zip(
-            writes, (np.broadcast_to(value(threads), threads.count)[places], is_valid), strict=False
-        ):
+        values = np.broadcast_to(value(threads), threads.count)[places]
+        if witness := threads.run.witness:
+            values = witness.shuffled(threads, instruction, values, places, members(threads))
+        for write, result in zip(writes, (values, is_valid), strict=False):
             write(threads, result)
         threads.sync_warps()
 

@@ -1,0 +1,111 @@
+"""An answer as a compiled launch, or the reason why it is none, in a student's terms and by the cell's lines."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from explorer.algorithms.user.signature import find_signature
+from explorer.algorithms.user.source import load_source, read_source
+from explorer.analysis.analyze import outline, with_resources
+from explorer.core.cuda_text import ATTRIBUTE, WORD, bare, blank
+from explorer.core.kernel_source import KernelSource
+from explorer.core.report import Report
+from explorer.course.cases import Case
+from explorer.errors import CompileError, ExplorerError
+from explorer.explanations.words import listed
+from explorer.runtime.compiler import compile_kernel
+
+_KERNEL = re.compile(r"\b__global__\b[\w\s]*?\b(\w+)\s*\(")
+_ERROR = re.compile(r"^(\S+)\((\d+)\): (?:catastrophic )?error(?: #[\w-]+)?: (.*)", re.MULTILINE)
+_UNSET = re.compile(
+    r'^(\S+)\((\d+)\): warning[^:\n]*: variable "(\w+)" is used before its value', re.MULTILINE
+)
+_MOST_ERRORS = 3
+
+
+class Refused(ExplorerError):
+    def __init__(self, message: str, *lines: int) -> None:
+        super().__init__(message)
+        self.lines = lines
+
+
+def text_of(source: Any) -> str:
+    """As its author sees it, with no header pasted in."""
+    load_source(source)  # refuses what is neither text nor a file that can be read
+    is_text = not isinstance(source, os.PathLike) and ("\n" in source or "{" in source)
+    return str(source) if is_text else read_source(Path(source))
+
+
+def compiled(case: Case, source: Any) -> Report:
+    """Raises Refused. It has no reference: the case has the outputs, whatever the answer declares."""
+    name, device = case.exercise.name, case.exercise.device
+    file, text = load_source(source, case.given.get("include_dirs", ()))
+    code = blank(ATTRIBUTE, bare(text_of(source)))
+    kernels = {found[1]: code.count("\n", 0, found.start(1)) + 1 for found in _KERNEL.finditer(code)}
+    if name not in WORD.findall(bare(text)):
+        has = listed(f"`{each}`" for each in kernels) if kernels else "no `__global__` function"
+        message = f"The check looks for a kernel named `{name}`, and this source has {has}."
+        raise Refused(f"{message} Keep the name that the exercise gave.", *kernels.values())
+    declaration = [kernels[name]] if name in kernels else []
+    try:
+        try:
+            kernel = case.kernel(source, reference=None)
+        except ExplorerError as error:
+            if find_signature(text, name).template:
+                message = f"The launch calls `{name}` with no template arguments, so each needs a default."
+                raise Refused(message, *declaration) from error
+            if not case.given.get("knobs"):  # a typing error would explain it better
+                options = tuple(case.given.get("options", ()))
+                compile_kernel(
+                    KernelSource(file, name, (), text, is_users=True, options=options), device.arch or ""
+                )
+            raise Refused(_other_parameters(case, text, error), *declaration) from error
+        report = with_resources(outline(kernel, None, device))
+    except CompileError as error:
+        raise _from_the_compiler(str(error), file, declaration) from error
+    assert report.plan
+    for tensor in report.plan.tensors:
+        if tensor.name in case.expected and not tensor.is_output:
+            raise Refused(f"`{tensor.name}` is an output, so its parameter cannot be `const`.", *declaration)
+    return report
+
+
+def unset_variable(report: Report) -> tuple[int, str] | None:
+    """The line and the name of one that is read first. The compiler then picks a value, often a lucky one."""
+    assert report.plan and report.device
+    kernel = report.plan.main_stage.kernel
+    warnings = _UNSET.findall(compile_kernel(kernel, report.device.arch or "").log)
+    return next(((int(line), name) for file, line, name in warnings if file == kernel.file), None)
+
+
+def _other_parameters(case: Case, text: str, error: ExplorerError) -> str:
+    name = case.exercise.name
+    if (declared := find_signature(text, name).parameters) is None or not re.match(
+        r"arguments|\w+ takes", str(error)
+    ):
+        return str(error)
+    ours = find_signature(case.exercise.solution, name).parameters if case.exercise.solution else None
+    passed = [each.declared for each in ours or ()] or [
+        f"{each}: an array of {case.arrays[each].dtype}" if each in case.arrays else each
+        for each in case.given["arguments"]
+    ]
+    return (
+        f"The parameters have changed: the launch passes `({', '.join(passed)})`, and the kernel takes "
+        f"`({', '.join(each.declared for each in declared)})`. Keep those that the exercise gave."
+    )
+
+
+def _from_the_compiler(log: str, file: str, declaration: list[int]) -> Refused:
+    errors = list(dict.fromkeys(_ERROR.findall(log)))
+    if not errors or not any(each == file for each, _, _ in errors):
+        return Refused(log, *(declaration if "__global__ function" in log else ()))
+    said, lines = ["It does not compile."], []
+    for where, line, message in [each for each in errors if each[0] != "__nv_name_map"][:_MOST_ERRORS]:
+        said.append(f"Line {line}{f' of {where}' * (where != file)}: {message.rstrip('.')}.")
+        lines += [int(line)] * (where == file)
+    if errors[0][2] == 'expected a ";"':
+        said.append("A missing semicolon is often noticed only on the line after it.")
+    elif len(errors) > 1:
+        said.append("Mend the first error first: the others may follow from it.")
+    return Refused(" ".join(said), *dict.fromkeys(lines))
