@@ -112,7 +112,7 @@ class Grades:
             if not self._call(self._marker.try_out, name):
                 self.untried.append(name)
         except ExplorerError as error:
-            raise ExplorerError(f"The exercise {name} is broken, so nothing was graded. {error}") from None
+            raise ExplorerError(f"Nothing was graded, because of the exercise {name}. {error}") from None
 
     def _read(self, hand_in: HandIn, file: str) -> None:
         try:

@@ -10,9 +10,9 @@ from explorer.course.grading.answers import without_other_kernels
 from explorer.course.grading.teachers_file import load_exercises
 from explorer.course.verdict import Verdict
 from explorer.errors import ExplorerError
-from explorer.runtime.confinement import REFUSED, with_plain_headers
+from explorer.runtime.confinement import with_plain_headers
 
-_ERROR_LINE = re.compile(r"cell\.cu\((\d+)\): (?:catastrophic )?error")
+_OPENS_A_FILE = re.compile(r"\s*#\s*(?:include|import|embed)")
 _HEADERS = "A hand-in can include only CUDA's headers and the exercise's, by their plain names."
 
 
@@ -42,10 +42,8 @@ class Marker:
     def try_out(self, name: str) -> bool:
         """Raise if the exercise is broken. It is false if there is no solution to try it with."""
         exercise = self._exercises[name]
-        if exercise.solution is None:
-            for size in exercise.sizes:
-                exercise.launch(*size)
-        elif not (verdict := exercise.check(CellSource(exercise.solution + "\n"))):
+        _ = exercise.cases  # making them tries each launch and reference
+        if exercise.solution and not (verdict := exercise.check(exercise.solution)):
             raise ExplorerError(f"Its own solution fails ({verdict.outcome}). {_message(verdict)}")
         return exercise.solution is not None
 
@@ -56,11 +54,10 @@ class Marker:
         if verdict.outcome == "does not compile" and alone != source:
             whole = _check(exercise, source)
             verdict = verdict if whole.outcome == "does not compile" else whole
-        lines = [*verdict.lines, *map(int, _ERROR_LINE.findall(verdict.message))]
         counts = {}
         if verdict.trace and verdict.outcome in ("passed", "misses a goal"):
             counts = {goal.count: goal.of(verdict.trace.totals) for goal in exercise.goals}
-        return Mark(verdict.outcome, _message(verdict), next(iter(lines), None), counts)
+        return Mark(verdict.outcome, _message(verdict), next(iter(verdict.lines), None), counts)
 
 
 def _check(exercise: KernelExercise, source: str) -> Verdict:
@@ -70,5 +67,6 @@ def _check(exercise: KernelExercise, source: str) -> Verdict:
 
 def _message(verdict: Verdict) -> str:
     size = f"At {verdict.size}:" if verdict.size else ""
-    refusal = _HEADERS if REFUSED in verdict.message else ""
-    return " ".join(filter(None, (refusal, size, verdict.message.replace(REFUSED, ""), verdict.mistake)))
+    blamed = (line for number, line in enumerate(verdict.source.split("\n"), 1) if number in verdict.lines)
+    refusal = _HEADERS if any(map(_OPENS_A_FILE.match, blamed)) else ""
+    return " ".join(filter(None, (size, verdict.message, verdict.mistake, refusal)))

@@ -42,9 +42,10 @@ def rows(home):
         "misspelt.cu": kernel("twise"),
         "two/a.cu": kernel(),
         "two/b.cu": kernel(body="if (i < n) y[i] = x[i];"),
-        "absolute/twice.cu": f'#include "{solution}"\n',
-        "beside/twice.cu": '#include "twice.cu"\n',
-        "another/twice.cu": '#include "../both.cu"\n',
+        "absolute/twice.cu": f'#include "{solution}"\n#define ANSWER twice',
+        "beside/twice.cu": '#include "twice.cu"\n#define ANSWER twice',
+        "another/twice.cu": '#include "../both.cu"\n#define ANSWER twice',
+        "library/twice.cu": '#include "example_transpose.cu"\n' + kernel(),
         "named/twice.cu": str(solution),
     }
     by_student = defaultdict(list)
@@ -66,6 +67,7 @@ def test_every_student_has_a_row_for_each_exercise(rows):
         "misspelt": ["no answer", "no answer"],
         "two": ["passed", "wrong output", "no answer"],
         **{who: ["does not compile", "no answer"] for who in ("absolute", "beside", "another", "named")},
+        "library": ["does not compile", "no answer"],
     }
 
 
@@ -122,7 +124,7 @@ def test_an_interrupt_keeps_the_finished_rows(tmp_path, monkeypatch):
     [
         (
             EXERCISES.replace("launch(2)", "launch(5)"),
-            "twice is broken, so nothing was graded. Its own solution",
+            "its own solution does not pass",
         ),
         ("\nimport missing", "exercises.py, line 2: ModuleNotFoundError"),
         ("", "keeps no ex.KernelExercise"),
