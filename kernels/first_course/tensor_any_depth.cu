@@ -4,7 +4,7 @@
 using namespace nvcuda::wmma;
 
 __global__ void tensor_any_depth(const half* a, const half* b, float* c, int m, int n, int k) {
-  constexpr int LDM = 24;
+  const int LDM = 24;
   __shared__ alignas(32) half tile_a[16][LDM], tile_b[16][LDM];
   int top = blockIdx.y * 16, left = blockIdx.x * 16;
   fragment<matrix_a, 16, 16, 16, half, row_major> of_a;
