@@ -1,6 +1,6 @@
 __global__ void transpose_matrix(const float* x, float* y, int rows, int columns) {
   __shared__ float tile[32][32];
-  int top = blockIdx.y * 32, left = blockIdx.x * 32;  // the tile's corner in x
+  int top = blockIdx.y * 32, left = blockIdx.x * 32;  // the corner of the tile in x
 
   int row = top + threadIdx.y, column = left + threadIdx.x;
   if (row < rows && column < columns) tile[threadIdx.y][threadIdx.x] = x[row * columns + column];

@@ -72,15 +72,17 @@ EXERCISES = [
         sizes=[(40, 70), (1, 1), (70, 5), (64, 96)],
         at_most=each_sector_once(3 * 64 * 96),
         mistakes={
-            "The blocks have changed places too. The grid's .x still goes across the columns, and its .y down.": (
+            "The blocks have changed places too. The grid's `.x` still goes across the columns, and its `.y` down.": (
                 lambda a, b: np.where(np.arange(a.shape[1]) < -(-len(a) // SIDE) * SIDE, (a + b) / 2, np.nan)
             ),
-            "Everything is 0. In C, 1 / 2 divides whole numbers, and gives 0. Write 0.5f.": lambda a: 0 * a,
+            "Everything is 0. In C, `1 / 2` divides whole numbers, and gives 0. Write `0.5f`.": lambda a: (
+                0 * a
+            ),
         },
         hints=[
-            "A warp's 32 lanes share threadIdx.y, and differ in threadIdx.x. Which elements do they take now?",
+            "A warp's 32 lanes share `threadIdx.y`, and differ in `threadIdx.x`. Which elements do they take now?",
             "They go down a column, a whole row apart in memory. They should go along a row.",
-            "Let threadIdx.x choose the column, and threadIdx.y the row. Leave blockIdx as it is.",
+            "Let `threadIdx.x` choose the column, and `threadIdx.y` the row. Leave `blockIdx` as it is.",
         ],
         solution=SOLUTIONS / "blend_images.cu",
         steps=STEPS,
@@ -102,7 +104,7 @@ EXERCISES = [
         hints=[
             "Look at one round of the loop. When j is 0, which elements do threads 0, 1 and 2 take?",
             "In the first round, let thread t take element t. Where should the second round begin?",
-            "Start i at thread, and add gridDim.x * blockDim.x to it after each round, while i < n.",
+            "Start `i` at `thread`, and add `gridDim.x * blockDim.x` to it after each round, while `i < n`.",
         ],
         solution=SOLUTIONS / "square_many.cu",
         steps=STEPS,
@@ -114,7 +116,7 @@ EXERCISES = [
         sizes=[1000, 1, 257, 2048],
         at_most=each_sector_once(2 * 3 * 2048),
         mistakes={
-            "Only a third of the floats were written. There are 3 * pixels of them.": (
+            "Only a third of the floats were written. There are `3 * pixels` of them.": (
                 lambda x, red, green, blue: _first(len(x), _tinted(x, red, green, blue))
             ),
             "Each thread did only one float. There is a thread for each pixel, so it needs a loop.": (
@@ -126,8 +128,8 @@ EXERCISES = [
         },
         hints=[
             "On each line the lanes are 3 floats apart. Nothing says that a pixel must belong to one thread.",
-            "Treat x as 3 * pixels floats, and go through them with a grid-stride loop.",
-            "Float i is red if i % 3 is 0, green if it is 1, and else blue. Choose the gain, then write y[i] once.",
+            "Treat x as `3 * pixels` floats, and go through them with a grid-stride loop.",
+            "Float i is red if `i % 3` is 0, green if it is 1, and else blue. Choose the gain, then write `y[i]` once.",
         ],
         solution=SOLUTIONS / "tint_pixels.cu",
         steps=STEPS,

@@ -56,9 +56,9 @@ EXERCISES = [
         at_most=each_sector_once(2 * 4 * SIDE * SIDE),
         mistakes={_NOT_TURNED: lambda x: x},
         hints=[
-            "The thread writes row threadIdx.y, column threadIdx.x of y. Which element of x belongs there?",
-            "The one in row threadIdx.x, column threadIdx.y. Another thread has put it in the tile.",
-            "Change only the last line's indices of tile. x[i] and y[i] already follow rows.",
+            "The thread writes row `threadIdx.y`, column `threadIdx.x` of y. Which element of x belongs there?",
+            "The one in row `threadIdx.x`, column `threadIdx.y`. Another thread has put it in the tile.",
+            "Change only the last line's indices of `tile`. `x[i]` and `y[i]` already follow rows.",
         ],
         solution=SOLUTIONS / "transpose_squares.cu",
     ),
@@ -78,9 +78,9 @@ EXERCISES = [
             "Nothing was written to y.": lambda x: unwritten(*x.T.shape),
         },
         hints=[
-            "The tile whose corner is at row top, column left of x goes to row left, column top of y.",
-            "The lanes must go along a row of y. So this thread writes row left + threadIdx.y, column "
-            "top + threadIdx.x, and reads the tile as in the last exercise.",
+            "The tile whose corner is at row `top`, column `left` of x goes to row `left`, column `top` of y.",
+            "The lanes must go along a row of y. So this thread writes row `left + threadIdx.y`, column "
+            "`top + threadIdx.x`, and reads the tile as in the last exercise.",
             "y has `columns` rows, each `rows` long. Use that in the index, and in a new test of the bounds.",
         ],
         solution=SOLUTIONS / "transpose_matrix.cu",
@@ -97,7 +97,7 @@ EXERCISES = [
             )
         },
         hints=[
-            "The lanes differ in tx. On the last line they read floats 32 apart. Which banks are those in?",
+            "The lanes differ in `tx`. On the last line they read floats 32 apart. Which banks are those in?",
             "Make each row of the tile one float longer than its data.",
             "Three things depend on a row's length: the array's size, the index that writes and the one that reads.",
         ],

@@ -74,13 +74,13 @@ EXERCISES = [
         sizes=[8, 1, 100],
         mistakes={
             "That is a plain copy of x: nothing has been added.": lambda x: x,
-            "Only y[0] was written. Each thread needs an element of its own.": lambda x: _only(
+            "Only `y[0]` was written. Each thread needs an element of its own.": lambda x: _only(
                 _places(x) == 0, x + 1
             ),
         },
         hints=[
-            "Every thread already has its own i. Only what it writes needs to change.",
-            "Add 1 to x[i] on the line that writes y[i], and keep the semicolon at its end.",
+            "Every thread already has its own `i`. Only what it writes needs to change.",
+            "Add 1 to `x[i]` on the line that writes `y[i]`, and keep the semicolon at its end.",
         ],
         solution=SOLUTIONS / "add_one.cu",
     ),
@@ -90,20 +90,20 @@ EXERCISES = [
         sizes=[1024, 256, 768],
         at_most=_no_loop_over_all(768),
         mistakes={
-            "Only the first 256 elements were written: threadIdx.x starts again at 0 in every block.": (
+            "`threadIdx.x` starts again at 0 in every block.": (
                 lambda a, b: _only(_places(a) < BLOCK, a + b)
             ),
             "Each block starts just one element after the last. It should start a whole block further on.": (
                 lambda a, b: _only(_places(a) < BLOCK + len(a) // BLOCK - 1, a + b)
             ),
-            "Each block starts gridDim.x elements after the last. That is the number of blocks, not their size.": (
+            "Each block starts `gridDim.x` elements after the last. That is the number of blocks, not their size.": (
                 lambda a, b: _only(_places(a) < BLOCK + (len(a) // BLOCK - 1) * (len(a) // BLOCK), a + b)
             ),
         },
         hints=[
             "Thread 5 of block 0 and thread 5 of block 1 now take the same element. What tells them apart?",
-            "Block 1 should start at element 256, and block 2 at 512. Where should block blockIdx.x start?",
-            "It starts at blockIdx.x * blockDim.x. Add the thread's number within the block.",
+            "Block 1 should start at element 256, and block 2 at 512. Where should block `blockIdx.x` start?",
+            "It starts at `blockIdx.x * blockDim.x`. Add the thread's number within the block.",
         ],
         solution=SOLUTIONS / "add_vectors.cu",
     ),
@@ -123,7 +123,7 @@ EXERCISES = [
         hints=[
             "With n = 1,000 there are 1,024 threads. Which values of i have no element?",
             "The valid indices are 0 to n - 1. A thread with any other i should neither read nor write.",
-            "Put if (i < n) before the line that reads x and writes y.",
+            "Put `if (i < n)` before the line that reads x and writes y.",
         ],
         solution=SOLUTIONS / "scale_vector.cu",
     ),
@@ -133,24 +133,24 @@ EXERCISES = [
         sizes=[(20, 40), (1, 1), (16, 16), (35, 7), (24, 30)],
         at_most=_no_loop_over_all(32 * 32),
         mistakes={
-            "Only row 0 was written. A thread's row comes from its block's and its own .y.": (
+            "Only row 0 was written. A thread's row comes from its block's and its own `.y`.": (
                 lambda x, bias: _only(np.arange(len(x))[:, None] == 0, x + bias)
             ),
-            "Only the first 16 rows were written: the row needs blockIdx.y as well.": (
+            "Only the first 16 rows were written: the row needs `blockIdx.y` as well.": (
                 lambda x, bias: _only(np.arange(len(x))[:, None] < SIDE, x + bias)
             ),
             "The bias was chosen by the row. It has one number for each column.": (
                 lambda x, bias: x + np.resize(bias, len(x))[:, None]
             ),
-            "The index goes down the columns. In row-major order it is row * columns + column.": (
+            "The index goes down the columns. In row-major order it is `row * columns + column`.": (
                 lambda x, bias: x + np.repeat(bias, len(x)).reshape(x.shape)
             ),
             "That is a plain copy of x, with no bias.": lambda x: x,
         },
         hints=[
-            "Find the row as the column is found, with .y in place of .x.",
-            "The grid can overhang the bottom edge as well as the right one, so test both: && means and.",
-            "In x and y the element is at row * columns + column. In bias it is at column.",
+            "Find the row as the column is found, with `.y` in place of `.x`.",
+            "The grid can overhang the bottom edge as well as the right one, so test both: `&&` means and.",
+            "In x and y the element is at `row * columns + column`. In bias it is at `column`.",
         ],
         solution=SOLUTIONS / "add_to_rows.cu",
     ),

@@ -17,7 +17,7 @@ def test_add_one():
         starts="nothing has been added",
         also_right=solution("add_one", "threadIdx.x", "blockDim.x - 1 - threadIdx.x"),
         mistakes={
-            "Only y[0]": solution("add_one", "threadIdx.x", "blockIdx.x"),
+            "Only `y[0]`": solution("add_one", "threadIdx.x", "blockIdx.x"),
             'expected a ";"': solution("add_one", "+ 1;", "+ 1"),
             "Out of bounds": solution("add_one", "x[i] + 1", "x[i + 1]"),
         },
@@ -70,7 +70,7 @@ def test_add_to_rows():
         starts="Only row 0",
         also_right=by_one_index,
         mistakes={
-            "needs blockIdx.y": solution("add_to_rows", row, "threadIdx.y"),
+            "needs `blockIdx.y`": solution("add_to_rows", row, "threadIdx.y"),
             "chosen by the row": solution("add_to_rows", "bias[column]", "bias[row]"),
             "with no bias": solution("add_to_rows", " + bias[column]", ""),
             "goes down the columns": solution("add_to_rows", "row * columns + column", "column * rows + row"),
@@ -89,9 +89,9 @@ def test_add_to_rows():
 
 @pytest.mark.parametrize(("blocks", "n"), [(1, 6), (3, 12)])
 def test_the_first_kernel_writes_four_elements_however_many_blocks_it_has(blocks, n):
-    twice = "__global__ void twice(const float* x, float* y) { int i = threadIdx.x; y[i] = 2 * x[i]; }"
+    source = "__global__ void double_all(const float* x, float* y) { int i = threadIdx.x; y[i] = 2 * x[i]; }"
     arguments = {"x": np.arange(1, n + 1, dtype=np.float32), "y": np.zeros(n, np.float32)}
-    trace = ex.trace(ex.Kernel(twice, arguments=arguments, grid=blocks, block=4), device="H100")
+    trace = ex.trace(ex.Kernel(source, arguments=arguments, grid=blocks, block=4), device="H100")
     assert trace.outputs["y"].tolist() == [2, 4, 6, 8] + [0] * (n - 4)
 
 
