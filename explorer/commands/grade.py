@@ -1,6 +1,7 @@
 """Check a folder of handed-in .cu files and notebooks against exercises, and write a CSV."""
 
 import argparse
+import os
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -49,6 +50,9 @@ def main(arguments: argparse.Namespace) -> int:
     if output.suffix.lower() in (*SUFFIXES, ".py"):
         checks.refuse("--output", arguments.output, "the name of a CSV file")
     check_flags({"--exercises": arguments.exercises, "--output": arguments.output}, ("--output",))
+    nearest = next(each for each in (output, *output.absolute().parents) if each.exists())
+    if not os.access(nearest, os.W_OK) or not (nearest is output or nearest.is_dir()):
+        raise ExplorerError(f"Cannot write {output}. Choose another path.")  # before the grades are made
     hand_ins, litter = find_hand_ins(folder, filter(None, (file, output)))
     if not nvrtc.name():
         raise ExplorerError(f"Grading needs a compiler. {nvrtc.MISSING}")

@@ -82,7 +82,7 @@ def without_host_code(text: str, entry: str, roots: frozenset[str]) -> tuple[str
     for item in items:
         for each in (item,) if item in dropped else (item, *item.members):
             if each in dropped or (each is not item and each.kind == "host"):
-                parts += [text[done : each.start], _directives_of(text[each.start : each.end])]
+                parts += [text[done : each.start], directives_of(text[each.start : each.end])]
                 done = each.end
             elif each.kind == "constexpr":
                 place = code.index("constexpr", each.start)
@@ -91,7 +91,7 @@ def without_host_code(text: str, entry: str, roots: frozenset[str]) -> tuple[str
     return "".join([*parts, text[done:]]), frozenset(name for item in left for name in item.names)
 
 
-def _directives_of(text: str) -> str:
+def directives_of(text: str) -> str:
     """Conditions and macros reach beyond the function that they are written in."""
     kept = {
         found.start(): found[0]

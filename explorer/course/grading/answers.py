@@ -8,6 +8,7 @@ from pathlib import Path
 from explorer.core.cuda_text import ATTRIBUTE, DIRECTIVE, bare, blank
 from explorer.errors import ExplorerError
 from explorer.files.reading import MIB, parse_json, read_text
+from explorer.runtime.host_code import directives_of
 from explorer.units import format_bytes
 
 SOURCE_LIMIT = MIB
@@ -56,21 +57,14 @@ def without_other_kernels(source: str, name: str) -> str:
     starts = [max(code.rfind(mark, 0, kernel.start()) for mark in ";{}") + 1 for kernel in kernels]
     if name not in (kernel[1] for kernel in kernels):
         return source
-    letters = list(source)
+    parts, done = [], 0
     for kernel, start, following in zip(kernels, starts, [*starts[1:], len(code)], strict=True):
         if kernel[1] != name:
-            end = _end_of_function(code, kernel.end(), following)
-            letters[start:end] = re.sub(".", " ", source[start:end])
-    for directive in DIRECTIVE.finditer(bare(source)):  # these reach beyond the function that they are in
-        if "pragma" not in directive[0]:
-            letters[directive.start() : directive.end()] = _uncommented(source, directive)
-    return "".join(letters)
-
-
-def _uncommented(source: str, directive: re.Match[str]) -> str:
-    """A comment that follows it may end in a part that is left out."""
-    start, length = directive.start(), len(directive[0].rstrip())
-    return source[start : start + length].ljust(len(directive[0]))
+            start = max(kernel.start() - len(code[start : kernel.start()].lstrip()), done)
+            end = max(start, _end_of_function(code, kernel.end(), following))
+            parts += [source[done:start], directives_of(source[start:end])]
+            done = end
+    return "".join([*parts, source[done:]])
 
 
 def _end_of_function(code: str, start: int, latest: int) -> int:

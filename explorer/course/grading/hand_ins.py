@@ -16,7 +16,7 @@ _LITTER = re.compile(r"__MACOSX|__pycache__|\.DS_Store|Thumbs\.db|desktop\.ini|\
 _DOWNLOADS = (  # as Moodle, Blackboard and Canvas name them
     re.compile(r"(?P<who>.+?)_(?P<id>\d+)_assignsubmission_"),
     re.compile(r".+_(?P<who>(?P<id>[^_]+))_attempt_\d{4}(?:-\d\d){5}"),
-    re.compile(r"(?P<who>[^_]+)(?:_(?:LATE|late))?_(?P<id>\d+)_\d{3,}_."),
+    re.compile(r"(?P<who>[^_]+)(?:_(?:LATE|late))?_(?P<id>\d{2,})_\d{3,}_."),
 )
 
 

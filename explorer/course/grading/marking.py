@@ -42,7 +42,8 @@ class Marker:
     def try_out(self, name: str) -> bool:
         """Raise if the exercise is broken. It is false if there is no solution to try it with."""
         exercise = self._exercises[name]
-        _ = exercise.cases  # making them tries each launch and reference
+        for case in exercise.cases:  # making them tries each launch and reference
+            case.mistake_that_gives({})
         if exercise.solution and not (verdict := exercise.check(exercise.solution)):
             raise ExplorerError(f"Its own solution fails ({verdict.outcome}). {_message(verdict)}")
         return exercise.solution is not None

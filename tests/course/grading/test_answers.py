@@ -67,4 +67,6 @@ def test_other_kernels_go_even_if_broken_and_helpers_and_macros_stay():
     source = f"template <int N> __global__ void b() {{ {{}} }}\n{helper}{other}{kernel()}"
     alone = without_other_kernels(source, "twice")
     assert alone.split() == f"{helper} #define B 2 {kernel()}".split()
-    assert alone.index(kernel()) == source.index(kernel()) and alone.count("\n") == source.count("\n")
+    assert alone.endswith(kernel()) and alone.count("\n") == source.count("\n")
+    commented = f"#define A 1 /* one\n two */\n{kernel()}"
+    assert without_other_kernels(commented, "twice") == commented

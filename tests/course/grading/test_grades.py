@@ -140,3 +140,5 @@ def test_a_hand_in_is_never_the_output(tmp_path, capsys):
     file = write(tmp_path, {"a.cu": kernel()}) / "a.cu"
     assert cli.main(["grade", str(tmp_path), "--output", str(file)]) == cli.REFUSED
     assert "a CSV file" in capsys.readouterr().err and file.read_text() == kernel()
+    assert cli.main(["grade", str(tmp_path), "--output", str(file / "grades.csv")]) == cli.REFUSED
+    assert "Cannot write" in capsys.readouterr().err

@@ -17,7 +17,7 @@ from tests.course.grading.support import write
         ("Ada Lovelace_4711_assignsubmission_file_twice.cu", "Ada Lovelace"),
         ("Week 1_al17_attempt_2026-10-02-23-59-01_twice.cu", "al17"),
         ("ada/other_4711_908172_twice.cu", "ada"),
-        ("ada_week_1.cu", "ada_week_1"),
+        ("lab_1_2026_ada.cu", "lab_1_2026_ada"),
     ],
 )
 def test_who_is_read_from_the_outermost_name(tmp_path, file, who):
@@ -26,9 +26,9 @@ def test_who_is_read_from_the_outermost_name(tmp_path, file, who):
 
 
 def test_namesakes_stay_apart_and_one_students_files_together(tmp_path):
-    files = ["li_1_100_a.cu", "li_1_101_b.cu", "li_2_102_a.cu", "wu.cu", "wu.ipynb"]
+    files = ["li_11_100_a.cu", "li_11_101_b.cu", "li_22_102_a.cu", "wu.cu", "wu.ipynb"]
     found, _ = find_hand_ins(write(tmp_path, dict.fromkeys(files, "")))
-    assert {each.who: len(each.files) for each in found} == {"li (1)": 2, "li (2)": 1, "wu": 2}
+    assert {each.who: len(each.files) for each in found} == {"li (11)": 2, "li (22)": 1, "wu": 2}
 
 
 def test_litter_is_counted_and_no_student_is_left_out(tmp_path):
