@@ -19,6 +19,7 @@ from explorer.explanations.words import (
     number,
     rose,
 )
+from explorer.hardware.banks import bank_conflicts
 from explorer.prediction import model
 from explorer.recorded.gpus import gpu_name
 from explorer.units import format_bytes, format_ratio, format_share, format_time
@@ -152,6 +153,12 @@ def _memory(before: Report, after: Report) -> Iterator[Finding]:
     if was != now:
         if now == 1:
             sentence = f"The {was}-way bank conflicts are gone: a warp's lanes now fall in different banks."
+            for access in facts.shared_accesses(after):
+                if (ways := bank_conflicts(access.addresses, access.access_bytes)) > 1:
+                    sentence = (
+                        f"The {was}-way bank conflicts are gone from the main loop's reads, though the "
+                        f"{access.name} has {ways}-way ones."
+                    )
         else:
             earlier = "" if was == 1 else f" instead of {was}-way"
             sentence = (

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from explorer.core.access import SHARED
+from explorer.core.access import SHARED, Access
 from explorer.core.report import Report, StageReport
 from explorer.core.tactic import Tactic
 from explorer.core.workspace import Slot
@@ -32,6 +32,11 @@ def requests(report: Report) -> dict[str, Request]:
             fewest = ceil_div(len(wanted) * access.access_bytes, SECTOR_BYTES)
             found[access.name] = Request(sectors(access.addresses, access.access_bytes), fewest)
     return found
+
+
+def shared_accesses(report: Report) -> list[Access]:
+    assert report.config and report.device
+    return [each for each in report.config.accesses(report.problem, report.device) if each.buffer == SHARED]
 
 
 def tactics(report: Report) -> dict[str, Tactic]:

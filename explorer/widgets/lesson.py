@@ -1,8 +1,7 @@
 """What the lessons are built from: computed prose, a comparison, a prediction and an exercise."""
 
-import math
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -21,15 +20,18 @@ from explorer.course.exercise import KernelExercise
 from explorer.course.first import exercise_named
 from explorer.errors import ExplorerError
 from explorer.explanations.explain import what_changed
+from explorer.explanations.facts import shared_accesses
 from explorer.figures import theme
+from explorer.hardware.banks import bank_conflicts
 from explorer.hardware.catalog import find_device
 from explorer.networks.display import table_html
 from explorer.recorded.recordings import recorded_peers
 from explorer.runtime import driver
 from explorer.units import format_bytes, format_rate, format_ratio, format_share, format_time
 from explorer.widgets import triton_lesson, warp_pictures
-from explorer.widgets.base import lifetime
-from explorer.widgets.base.parts import Words, as_html, row
+from explorer.widgets.base.parts import as_html
+from explorer.widgets.explore import explore
+from explorer.widgets.questions import Exercise, Prediction
 from explorer.widgets.session.opening import opening_request
 
 COLUMNS: dict[str, Callable[[Any], str]] = {
@@ -41,7 +43,12 @@ COLUMNS: dict[str, Callable[[Any], str]] = {
     "Workspace": lambda report: format_bytes(report.workspace.total_bytes),
     "Shared": lambda report: format_bytes(report.resources.shared_bytes),
     "Useful work": lambda report: format_share(report.plan.useful_share),
-    "Conflicts": lambda report: f"{ways:g}-way" if (ways := _bank_conflicts(report)) > 1 else "none",
+    "Conflicts": lambda report: _bank_conflicts(report),
+    "Widest read": lambda report: format_bytes(
+        max((each.access_bytes for each in shared_accesses(report) if not each.is_write), default=0)
+    ),
+    "Passes": lambda report: f"{report.plan.main_stage.work.shared_wavefronts / 1e6:.3g} million",
+    "Blocks": lambda report: f"{report.waves.blocks:,}",
     "Tiles": lambda report: f"{report.waves.blocks:,}",
     "Waves": lambda report: f"{report.waves.count}, {report.waves.used:.0%} full",
 }
@@ -157,62 +164,36 @@ class Lesson:
         """The same in shared memory."""
         return warp_pictures.banks_plot(warps)
 
-    def predict(self, question: str, options: Iterable[str], answer: str, why: str) -> "Prediction":
+    def predict(self, question: str, options: Iterable[str], answer: str, why: str) -> Prediction:
         return Prediction(question, list(options), answer, why)
 
-    def exercise(self, question: str, answer: float, hint: str, tolerance: float = 0.0) -> "Exercise":
-        return Exercise(question, answer, hint, tolerance)
+    def exercise(
+        self,
+        question: str,
+        answer: float,
+        hint: str,
+        tolerance: float = 0.0,
+        *,
+        unit: str | None = None,
+        setting: tuple[Problem, ConfigLike] | None = None,
+        tab: str | None = None,
+    ) -> Exercise:
+        """`answer` is in `unit`, by default the one that the question names.
 
+        With a `setting`, a button opens it in a dashboard of its own, on `tab`.
+        """
+        opens = setting and (lambda: explore(*setting, self.device).open_tab(tab))
+        return Exercise(question, answer, hint, tolerance, unit=unit, setting=opens)
 
-class Question(ipywidgets.VBox):
-    def __init__(self, lead: str, question: str, *controls: ipywidgets.Widget) -> None:
-        self.feedback = Words()
-        asking = ipywidgets.HTML(
-            as_html(f"{lead} {question}", "line-height:1.4;margin:4px 0;font-weight:600")
-        )
-        frame = {"border": f"1px solid {theme.CURRENT}", "padding": "2px 10px", "max_width": "60em"}
-        super().__init__([asking, row(*controls), self.feedback], layout=frame)
-        lifetime.close_with_cell(self)
-
-
-class Prediction(Question):
-    def __init__(self, question: str, options: list[str], answer: str, why: str) -> None:
-        if answer not in options:
-            raise ExplorerError(f"The answer {answer!r} is not among the options, {options}.")
-        buttons = [ipywidgets.Button(description=option, layout={"width": "auto"}) for option in options]
-        super().__init__("Predict:", question, *buttons)
-        for button in buttons:
-            verdict = "Yes" if button.description == answer else f"Not “{button.description}”, but “{answer}”"
-            button.on_click(lambda _, verdict=verdict: self.feedback.say(f"{verdict}. {why}"))
-
-
-class Exercise(Question):
-    """`tolerance` is relative."""
-
-    def __init__(self, question: str, answer: float, hint: str, tolerance: float) -> None:
-        self.answer, self._hint, self._tolerance = answer, hint, tolerance
-        self.entry = ipywidgets.Text(
-            placeholder="a number", continuous_update=False, layout={"width": "12em"}
-        )
-        check, help = (
-            ipywidgets.Button(description=label, layout={"width": "auto"}) for label in ("Check", "Hint")
-        )
-        super().__init__("Exercise:", question, self.entry, check, help)
-        self.entry.observe(self._check, "value")
-        check.on_click(self._check)
-        help.on_click(lambda _: self.feedback.say(f"Hint: {hint}"))
-
-    def _check(self, _event: object) -> None:
-        text = re.sub(r"[\s_%×x]|,(?=\d{3}\b)", "", self.entry.value).replace(",", ".")
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Around code that the reader's edits may break: it says what is wrong, and later cells still run."""
         try:
-            given = float(text)
-        except ValueError:
-            self.feedback.say("Type just a number.")
-            return
-        if math.isclose(given, self.answer, rel_tol=self._tolerance):
-            self.feedback.say(f"Right: {round(self.answer, 2):,}.")
-        else:
-            self.feedback.say(f"Not yet. {self._hint}")
+            yield
+        except (ExplorerError, NameError) as error:
+            advice = ". Is that the name in the cell that makes it?" * isinstance(error, NameError)
+            style = f"white-space:pre-wrap;border-left:3px solid {theme.LIMIT};padding:2px 10px"
+            display(HTML(as_html(f"{error}{advice}", style)))
 
 
 def _against_the_vendor(report: Report) -> str:
@@ -224,12 +205,21 @@ def _against_the_vendor(report: Report) -> str:
     )
 
 
-def _bank_conflicts(report: Report) -> float:
-    assert report.plan
+def _bank_conflicts(report: Report) -> str:
+    """Of the accesses that the Banks tab draws, writes too."""
     if report.trace is None:
-        return report.plan.main_stage.work.bank_conflicts
-    accesses = (each for line in report.trace.lines for each in line.accesses if each.is_shared)
-    return max((round(each.cost / max(1, each.least), 1) for each in accesses), default=1)
+        ways = [
+            (each, float(bank_conflicts(each.addresses, each.access_bytes)))
+            for each in shared_accesses(report)
+        ]
+    else:
+        traced = (each for line in report.trace.lines for each in line.accesses if each.is_shared)
+        ways = [(each.worst, round(each.cost / max(1, each.least), 1)) for each in traced]
+    worst = {
+        name: max((count for access, count in ways if access.is_write == is_write), default=1)
+        for name, is_write in (("reads", False), ("writes", True))
+    }
+    return ", ".join(f"{count:g}-way {name}" for name, count in worst.items() if count > 1) or "none"
 
 
 def _time(timing: Timing | None) -> str:
