@@ -62,8 +62,9 @@ def environment(device: Device, is_measured: bool, language: Language = "cuda") 
 
 
 def compiled_report(outlined: Report, *, for_running: bool) -> Report:
-    """A stored report spares the compiler, unless the kernel is about to run."""
-    if not for_running:
+    """A stored report spares the compiler, unless the kernel is about to run, or to be traced."""
+    assert outlined.problem
+    if not (for_running or outlined.problem.is_users_kernel):
         quick = predict(outlined, may_compile=False)
         if all(stage.resources and stage.resources.source == "compiled" for stage in quick.stages):
             return quick

@@ -85,7 +85,6 @@ def test_each_form_gives_what_the_h100_gave(opcode):
         ("fma.rn.oob.f16", "T = T T T", None),
         ("cvt.rs.f16x2.f32", "D = T T b32", None),
         ("cvt.rn.satfinite.e2m1x2.f32", "b16 = T T", None),
-        ("redux.sync.min.f32", "T = T", "$ o0, i0, -1"),
         ("vadd.s32.s32.s32", "T = T T", "{ .reg .b32 %r; $ %r.h1, i0, i1, i0; }"),
         ("vmad.s32.s32.s32", "T = T T T", None),
         ("cp.reduce.async.bulk.shared::cluster.shared::cta.add.u32", "T = T", "$ [t0], [t0], 16, [t0]"),

@@ -106,3 +106,20 @@ def test_a_texel_is_widened_and_one_beyond_the_image_is_a_finding():
     assert np.array_equal(fetched, texels[:, :4].reshape(8, 4))
     (finding,) = result.findings
     assert finding.kind == "out of bounds" and "texel (0, 2) in thread 8" in finding.message
+
+
+def test_a_warps_float_minimum_passes_over_nan_unless_it_is_told_not_to():
+    """Blackwell's, by the PTX manual."""
+    x = np.float32([np.nan, *range(-3, 28)])
+    kernel = ex.Kernel(
+        """__global__ void least(const float* x, float* y) {
+          asm("redux.sync.min.f32 %0, %1, -1;" : "=f"(y[threadIdx.x]) : "f"(x[threadIdx.x]));
+          asm("redux.sync.min.abs.f32 %0, %1, -1;" : "=f"(y[32 + threadIdx.x]) : "f"(x[threadIdx.x]));
+          asm("redux.sync.min.NaN.f32 %0, %1, -1;" : "=f"(y[64 + threadIdx.x]) : "f"(x[threadIdx.x]));
+        }  // naming wgmma.fence selects the architecture-specific target, which these need""",
+        arguments={"x": x, "y": np.ones((3, 32), np.float32)},
+        grid=1,
+        block=32,
+    )
+    outputs = ex.trace(kernel, device="B200").outputs
+    np.testing.assert_array_equal(outputs["y"], np.repeat([[-3], [0], [np.nan]], 32, axis=1))
