@@ -39,9 +39,12 @@ def _sum_all(n: int, blocks: int) -> dict[str, Any]:
     }
 
 
-def _short_trees(size: int) -> dict[str, Any]:
+def _wrong_trees(size: int) -> dict[str, Any]:
     return {
         "Each sum is just its first element: nothing was added to it.": lambda x: _groups(x, size)[:, 0],
+        "Each sum is just its last element. A round must add what it fetches, with +=.": (
+            lambda x: _groups(x, size)[:, -1]
+        ),
         f"Only the first {size // 2} elements of each sum are in it. The first round must reach {size // 2} away.": (
             lambda x: _groups(x, size)[:, : size // 2].sum(1)
         ),
@@ -57,7 +60,7 @@ EXERCISES = [
         lambda n: _sums_of(256, n),
         sizes=[1000, 1, 257, 1024],
         at_most={"wavefronts": 4 * 64, "sectors": 4 * 48},
-        mistakes=_short_trees(256),
+        mistakes=_wrong_trees(256),
         hints=[
             "Replace thread 0's loop by one that all the threads run, with `half` = 128, 64, ... 1.",
             "In a round, each thread with `t < half` adds `part[t + half]` to `part[t]`. The sum ends in `part[0]`.",
@@ -71,9 +74,12 @@ EXERCISES = [
         sizes=[1000, 1, 33, 1024],
         at_most={"wavefronts": 0, "sectors": 32 * 6},
         mistakes={
-            **_short_trees(32),
-            "Each sum is just its last element. A shuffle only fetches a value: add it, with +=.": (
-                lambda x: _groups(x, 32)[:, -1]
+            **_wrong_trees(32),
+            "Each sum is doubled. No lane is 32 away, so that round adds a lane to itself: start at 16.": (
+                lambda x: 2 * _groups(x, 32).sum(1)
+            ),
+            "Lane 0 only ever adds itself. It needs the lanes after it, which a shuffle down fetches.": (
+                lambda x: 32 * _groups(x, 32)[:, 0]
             ),
         },
         hints=[

@@ -109,6 +109,7 @@ EXERCISES = [
             _FROM_ZERO: lambda x: _softmax(x, _of_row(x, np.maximum).clip(0)),
             _OWN_MAXIMUM: lambda x: _softmax(x, _of_lane(x, np.maximum)),
             _OWN_SUM: lambda x: _softmax(x, total=_of_lane),
+            f"The lanes have different maxima. {_DOWN}": lambda x: _softmax(x, _of_lane(x, np.maximum, True)),
             _DOWN: lambda x: _softmax(x, total=lambda powers, add: _of_lane(powers, add, True)),
             "The maximum is subtracted for the sum, but not in the last loop.": _half_stable,
         },
@@ -128,6 +129,9 @@ EXERCISES = [
         mistakes={
             "That is `x + bias`, with no softmax yet.": lambda x, bias: x + bias,
             "That is the softmax of `x` alone, with no bias.": lambda x: _softmax(x),
+            "Every row gets the first row of `bias`, which is a whole matrix here.": (
+                lambda x, bias: _softmax(x + bias[0])
+            ),
             "The maximum is that of `x`. It must be that of `x + bias`.": (
                 lambda x, bias: _softmax(x + bias, _of_row(x, np.maximum))
             ),

@@ -61,6 +61,12 @@ def test_warp_sums():
         mistakes={
             "first 16 elements": edited(solution, "distance = 16", "distance = 8"),
             "last round": edited(solution, "distance > 0", "distance > 1"),
+            "doubled": edited(solution, "distance = 16", "distance = 32"),
+            "only ever adds itself": edited(solution, "shfl_down", "shfl_up"),
+            "shuffle": [
+                edited(solution, "for (", "if (i < n) for ("),
+                edited(solution, "sum += __shfl", "if (lane < distance) sum += __shfl"),
+            ],
             "with +=": edited(solution, "sum += __shfl", "sum = __shfl"),
             "sectors": edited(
                 solution,

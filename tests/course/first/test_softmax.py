@@ -68,6 +68,7 @@ def test_softmax():
             "maximum of its own": edited(solution, SHARE_TOP, ""),
             "sum of its own": edited(solution, SHARE_SUM, ""),
             "only lane 0": edited(solution, "+= __shfl_xor", "+= __shfl_down"),
+            "different maxima": edited(solution, "top, __shfl_xor", "top, __shfl_down"),
             "not in the last loop": edited(solution, " - top) / sum", ") / sum"),
         },
     )
@@ -103,6 +104,7 @@ def test_biased_softmax():
                 edited(solution, "__shared__ float row[512];", "float* row = y + blockIdx.x * width;"),
             ],
             "no bias": edited(solution, " + bias[start + j]", ""),
+            "first row of": edited(solution, "bias[start + j]", "bias[j]"),
             "maximum is that of": edited(solution, "fmaxf(top, row[j])", "fmaxf(top, x[start + j])"),
             "overflows": edited(solution, "row[j] - top", "row[j]"),
             "starts at 0": edited(solution, "-INFINITY", "0"),
