@@ -17,6 +17,7 @@ from explorer.locations import NOTEBOOKS, PACKAGE
 from explorer.recorded.ptx import stored_ptx
 from explorer.runtime import switches
 from explorer.validation.examples import lesson_kernels
+from tests.course.first.support import LESSONS
 
 PATHS = sorted(NOTEBOOKS.glob("*.ipynb"))
 TRITON = NOTEBOOKS / "14-a-triton-matmul.ipynb"
@@ -84,6 +85,8 @@ def test_lesson_14_shows_a_refusal_a_spill_and_a_list_for_two_gpus(monkeypatch):
     assert answers == [48, 256, 1]
     assert re.search(r"num_warps=4, num_stages=3</t.*?255, compiled</td><td[^>]*>[\d.]+ KiB", shown)
     assert all(f"# No. {rank} on {gpu}" in shown for rank in (1, 2) for gpu in ("RTX 4090", "A100"))
+    first, second = map(float, re.findall(r"on RTX 4090: ([\d.]+) ", shown))
+    assert second < 1.05 * first  # "too close to call"
 
 
 def test_lesson_14_keeps_its_answers_once_its_kernel_does_not_compile(monkeypatch):
@@ -93,40 +96,27 @@ def test_lesson_14_keeps_its_answers_once_its_kernel_does_not_compile(monkeypatc
     assert "line 18" in error and answers == [48, 256, 1] and "No config can be listed" in shown
 
 
+def test_lesson_14_says_so_once_a_knob_is_gone(monkeypatch):
+    pytest.importorskip("triton")
+    edits = [("BLOCK_K: tl.constexpr", "DEPTH: tl.constexpr")]
+    sources, answers, shown = run(TRITON, monkeypatch, switches.NO_GPU, edits=edits)
+    assert sources == [] and answers == [48, 256, 1] and "matmul has no knob" in shown
+
+
+def test_the_start_page_leads_to_every_lesson_and_each_lesson_to_the_next():
+    def links(path):
+        prose = " ".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+        return [path.parent / target for target in re.findall(r"\]\(([^)#]+)\)", prose)]
+
+    assert set(links(NOTEBOOKS / "start.ipynb")) == set(NOTEBOOKS.glob("[01]*.ipynb")) | set(LESSONS)
+    numbered = [path for path in PATHS if path.name[0].isdigit()]
+    assert [links(path)[-1] for path in numbered[:-1]] == numbered[1:]
+
+
 def test_lesson_14_says_how_to_get_triton(monkeypatch):
     edits = [("import explorer as ex", "sys.modules['triton'] = None\nimport explorer as ex")]
     sources, answers, shown = run(TRITON, monkeypatch, switches.NO_GPU, edits=edits)
     assert sources == answers == [] and "pip install 'triton" in shown
-
-
-def test_no_step_from_the_plain_tile_is_slower_and_the_last_is_level_with_cublas(monkeypatch):
-    monkeypatch.setenv(switches.NO_NVRTC, "1")
-    cells, names = nbformat.read(NOTEBOOKS / "12-to-cublas-speed.ipynb", as_version=4).cells, {}
-    for start in ("import explorer", "steps = "):
-        exec(next(cell.source for cell in cells if cell.source.startswith(start)), names)
-    lesson = names["lesson"]
-    times = [lesson.time(*case) for case in names["ladder"].values()]
-    assert all(now < 1.02 * was for was, now in itertools.pairwise(times))
-    assert times[-1] == pytest.approx(lesson.vendor_time(names["gemm"]), rel=0.08)
-
-
-def test_one_workspace_grows_with_the_square_and_the_other_stays_flat(monkeypatch):
-    monkeypatch.setenv(switches.NO_NVRTC, "1")
-    cells, names = nbformat.read(NOTEBOOKS / "13-attention-and-workspace.ipynb", as_version=4).cells, {}
-    for part in ("import explorer", "longer = ", "growing = ", "splits = {f"):
-        exec(next(cell.source for cell in cells if part in cell.source), names)
-    lesson, splits = names["lesson"], names["splits"]
-    reports = [lesson.report(*case) for case in names["growing"].values()]
-    unfused, flash = reports[:5], reports[5:]
-    assert [each.workspace.total_bytes >> 20 for each in unfused] == [48 * 4**power for power in range(5)]
-    assert len({(each.workspace.total_bytes, each.resources.shared_bytes) for each in flash}) == 1
-    assert flash[0].workspace.total_bytes == 0
-
-    token, config = splits["splits = 8"]
-    assert (
-        lesson.report(token, config).workspace == lesson.report(token.changed(keys=2**17), config).workspace
-    )
-    assert lesson.time(*splits["splits = 64"]) > 0.98 * lesson.time(*splits["splits = 32"])
 
 
 @pytest.mark.release

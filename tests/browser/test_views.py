@@ -113,7 +113,11 @@ def test_a_lesson_checks_its_answers(lab):
     notebook.node.get_by_role("button", name="33 words").click()
     expect(notebook.node).to_contain_text("Yes. With 32 every lane")
     entry = notebook.node.get_by_placeholder("a number").first
-    for answer, feedback in (("4", "Not yet. Count"), ("8", "Right: 8.")):
+    for answer, feedback in (
+        ("4", "Not yet. Lane i"),
+        ("8 KiB", "This asks for ways"),
+        ("8-way", "Right: 8 ways."),
+    ):
         entry.fill(answer)
         entry.press("Enter")
         expect(notebook.node).to_contain_text(feedback)

@@ -36,6 +36,8 @@ def look_around(
     yield Priority.EXPLAIN
     yield from (Priority.EXPLAIN for _ in scanning.estimate())
     publish(with_scan)
+    if report.trace and any(each.kind == "endless" for each in report.trace.findings):
+        return  # each neighbour would spend the tracer's whole budget too
     rough = scanning.rough_stops()
     nearest = rough[:2] if is_traced else []
     yield from refine(nearest, Priority.COMPARE)
