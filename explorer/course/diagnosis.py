@@ -21,7 +21,7 @@ MEANINGS: dict[Kind, str] = {
     "divergent barrier": "Threads that wait for each other must all come to the same line, or a GPU may hang "
     "or let them through too early.",
     "out of bounds": "A GPU does not check an index: it uses whatever lies there, or stops the kernel.",
-    "misaligned": "A GPU stops a kernel whose address is no multiple of the size of what it loads or stores.",
+    "misaligned": "A GPU may stop a kernel that loads or stores at such an address, or give wrong numbers.",
     "race": "In a race the result depends on which thread comes first, and that can change from run to run.",
     "uninitialised": "Shared memory does not start at zero: it holds whatever was left there, until it is written.",
 }

@@ -5,9 +5,11 @@ __global__ void register_matmul(const float* a, const float* b, float* c, int m,
   float sums[4][4] = {};
   for (int start = 0; start < k; start += 16) {
     for (int part = 0; part < 64; part += 16) {
-      int row = top + part + y, column = left + part + x;
-      of_a[part + y][x] = row < m && start + x < k ? a[row * k + start + x] : 0;
-      of_b[y][part + x] = start + y < k && column < n ? b[(start + y) * n + column] : 0;
+      // min keeps the loads in bounds with no branch. Beyond k they become 0; beyond m or n no sum is stored.
+      float next_a = a[min(top + part + y, m - 1) * k + min(start + x, k - 1)];
+      float next_b = b[min(start + y, k - 1) * n + min(left + part + x, n - 1)];
+      of_a[part + y][x] = start + x < k ? next_a : 0;
+      of_b[y][part + x] = start + y < k ? next_b : 0;
     }
     __syncthreads();
     for (int i = 0; i < 16; ++i) {
