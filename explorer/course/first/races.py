@@ -89,7 +89,8 @@ EXERCISES = [
         sizes=[1000, 1, 257, 2048],
         at_most={"global_atomic_sectors": 8 * 10, "global_load_sectors": 2048 // 8},
         mistakes={
-            "Each block adds 1 to a count, where it should add all that it counted.": (
+            "Each block adds just 1 to a count. A plain `+=` on `own` loses updates like this, and needs "
+            "`atomicAdd` rather than a barrier. Or else the block hands in 1, and not `own[t]`.": (
                 lambda n: np.full(10, -(-n // 256))
             ),
             "Nothing is added to `counts`.": lambda: np.zeros(10, int),

@@ -26,6 +26,7 @@ def test_subtract_first():
                 edited(start, "first = x[i];", f"first = x[i]; {BARRIER}"),
                 edited(start, "int i =", f"{BARRIER} int i ="),
             ],
+            "Divergent barrier": edited(start, "first = x[i];", f"first = x[i]; {BARRIER}"),
             "subtracts x[0]": edited(solution, "first = x[i]", "first = x[0]"),
             "sectors loaded": edited(solution, "x[i] - first", "x[i] - x[blockIdx.x * 256]"),
         },
@@ -81,11 +82,11 @@ def test_count_digits():
             "Race": [
                 edited(solution, f"{BARRIER}  // no counting", "//"),
                 edited(solution, f"{BARRIER}  // no handing", "//"),
-                edited(solution, "atomicAdd(&own[digits[i]], 1)", "own[digits[i]] += 1"),
                 edited(solution, "atomicAdd(&counts[t], own[t])", "counts[t] += own[t]"),
             ],
             "Uninitialised": edited(solution, "if (t < 10) own[t] = 0;", ""),
-            "adds 1 to a count": edited(solution, "[t], own[t])", "[t], 1)"),
+            "loses updates": edited(solution, "atomicAdd(&own[digits[i]], 1)", "own[digits[i]] += 1"),
+            "hands in 1": edited(solution, "[t], own[t])", "[t], 1)"),
             "Nothing is added": edited(solution, "atomicAdd(&counts[t], own[t])", ""),
             "sectors of global atomics": edited(
                 solution, "&own[digits[i]]", "&counts[digits[i]]", "atomicAdd(&counts[t], own[t])", ""
