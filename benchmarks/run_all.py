@@ -1,7 +1,7 @@
 """Run All on each notebook in a real browser with every core busy, then look for blank and frozen widgets.
 
 Each notebook is looked at twice: as it ran, and after the page was reloaded. From the repository's root:
-python -m benchmarks.run_all [04 07 ...]
+python -m benchmarks.run_all [04 first-course/07 ...]
 """
 
 import argparse
@@ -93,7 +93,8 @@ def main() -> int:
     parser.add_argument("--busy", type=int, default=os.cpu_count(), help="processes that only spin")
     parser.add_argument("--patience", type=float, default=60, help="seconds for a notebook to come right")
     arguments = parser.parse_args()
-    paths = [path for name in arguments.names for path in sorted(NOTEBOOKS.glob(f"{name}*.ipynb"))]
+    paths = [path for name in arguments.names for path in sorted(NOTEBOOKS.glob(f"**/{name}*.ipynb"))]
+    paths = [path for path in paths if ".ipynb_checkpoints" not in path.parts]
     if not paths:
         parser.error("No notebook's name begins so.")
     has_failed = False

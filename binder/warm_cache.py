@@ -1,9 +1,10 @@
-"""Compile the presets, and every config one notch from them, while Binder builds its image."""
+"""Compile the presets, every config one notch from them and the worked solutions, as Binder builds its image."""
 
 from explorer.algorithms.presets import PRESETS
 from explorer.analysis.analyze import default_device
 from explorer.core.planning import make_plan, neighbours
 from explorer.core.preset import Chooser
+from explorer.course.first import exercises
 from explorer.errors import ExplorerError
 from explorer.hardware.catalog import find_device
 from explorer.runtime.compiler import Compiled, compile_many
@@ -38,3 +39,6 @@ if __name__ == "__main__":
         print(f"{arch}: compiled {compiled} of {len(kernels)} kernels")
         if kernels and not compiled:
             raise SystemExit("Nothing compiled. `tile-explorer doctor` says why.")
+    # A check holds the solution to each size at which an answer fails.
+    passed = sum(each.check(each.solution).passed for each in exercises().values())
+    print(f"The first course: {passed} of {len(exercises())} worked solutions pass")

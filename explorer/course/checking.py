@@ -48,9 +48,7 @@ def check(exercise: "KernelExercise", source: Any) -> Verdict:
                 _hold_solution_to(case)
             return found
     assert found.trace
-    met = (
-        f" It has {goal.of(found.trace.totals):,} (traced), for a goal of {goal}." for goal in exercise.goals
-    )
+    met = (f" {goal.success(found.trace)}" for goal in exercise.goals)
     return replace(found, message=_all_right(exercise) + "".join(met))
 
 
@@ -86,10 +84,10 @@ def _tried(case: Case, source: Any) -> dict[str, Any]:
     found = diagnosis.of_overwritten_input(case, traced, witness)
     if trace.mismatch:
         wrong = diagnosis.of_wrong_output(case, trace, witness)
-        if witness.undefined_shuffles and _differ(
-            trace, _traced(case, report, Witness(spoils_shuffles=False))[0]
-        ):
+        if witness.undefined_shuffles and _changes_with(Witness(spoils_shuffles=False), case, report, trace):
             wrong |= diagnosis.of_undefined_shuffle(witness)
+        elif _changes_with(Witness(spoils_registers=False), case, report, trace):
+            wrong |= {"mistake": diagnosis.UNSET_REGISTER, "meaning": diagnosis.NO_ZERO}
         found = wrong | {"meaning": found["message"]} if found else wrong
     found = found or (_missed_goal(case.exercise, trace) if case is case.exercise.cases[-1] else None)
     return (found | {"size": case.label} if found else {"outcome": "passed", "message": ""}) | {
@@ -121,7 +119,9 @@ def _has_volatile(report: Report) -> bool:
     return bool(_VOLATILE.search(_ptx_of(report)[0]))
 
 
-def _differ(one: Trace, other: Trace) -> bool:
+def _changes_with(witness: Witness, case: Case, report: Report, one: Trace) -> bool:
+    """Whether the output hangs on the values that this witness leaves unspoilt."""
+    other, _ = _traced(case, report, witness)
     return not other.complete or any(
         not np.array_equal(values, other.outputs[name], equal_nan=True)
         for name, values in one.outputs.items()

@@ -17,7 +17,8 @@ Fields = dict[str, Any]
 
 # The gravest first: each may be the cause of those after it.
 MEANINGS: dict[Kind, str] = {
-    "endless": "This looks like an endless loop: see that every round brings each thread nearer to its end.",
+    "endless": "This is an endless loop, or one with far too much work for a thread: see that each round "
+    "brings it nearer to its end.",
     "divergent barrier": "Threads that wait for each other must all come to the same line, or a GPU may hang "
     "or let them through too early.",
     "out of bounds": "A GPU does not check an index: it uses whatever lies there, or stops the kernel.",
@@ -25,6 +26,10 @@ MEANINGS: dict[Kind, str] = {
     "race": "In a race the result depends on which thread comes first, and that can change from run to run.",
     "uninitialised": "Shared memory does not start at zero: it holds whatever was left there, until it is written.",
 }
+NO_ZERO = "A variable in C does not start at zero: it holds anything at all, until it is given a value."
+UNSET_REGISTER = (
+    "The output depends on a variable, an array or a fragment that is used before it has a value."
+)
 _MOST_FINDINGS = 3
 
 
@@ -111,7 +116,7 @@ def of_unset_variable(line: int, name: str) -> Fields:
         "outcome": "fault",
         "message": f"Uninitialised: Line {line} uses `{name}` before it has a value.",
         "lines": (line,),
-        "meaning": "A variable in C does not start at zero: it holds anything at all, until it is given a value.",
+        "meaning": NO_ZERO,
     }
 
 
@@ -136,7 +141,7 @@ def _cause(finding: Finding, trace: Trace, has_volatile: bool) -> str:
         return "If both threads are meant to use this element, a barrier is missing between the read and the write."
     return (
         "If both threads are meant to use this element, a barrier is missing "
-        f"after line {one.line} and before {'the next round of ' * (other.line < one.line)}line {other.line}."
+        f"after line {one.line} and before line {other.line}{' next runs' * (other.line < one.line)}."
     )
 
 

@@ -43,6 +43,10 @@ class Goal:
         reached = self.of(trace.totals)
         return reached <= self.limit if self.is_upper else reached >= self.limit
 
+    def success(self, trace: Trace) -> str:
+        reached = f", with {self.of(trace.totals):,}" * bool(self.limit)
+        return f"It meets the goal of {self}{reached} (traced)."
+
     def miss(self, trace: Trace) -> tuple[str, Line | None, LineAccess | None]:
         """In words, with the line and the access that cost the most."""
         said = f"The goal is {self}, and it has {self.of(trace.totals):,} (traced)."

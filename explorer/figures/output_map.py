@@ -15,6 +15,7 @@ _COLOURS = {
     "wrong": theme.LIMIT,
 }  # a cell shows the last that it has
 _MOST_CELLS = 160  # along a side
+_HAIRLINE = 'fill="none" vector-effect="non-scaling-stroke"'
 _LEFT, _TOP = 46, 16
 
 
@@ -26,14 +27,18 @@ def output_map(output: WrongOutput) -> str:
     down, across = ceil_div(rows, _MOST_CELLS), ceil_div(width, _MOST_CELLS)
     cells, owners = (_pooled(each, width, down, across) for each in (states, blocks + 1))
     wide = min(16.0, 640 / cells.shape[1])
-    high = min(max(wide, 8 if len(cells) < 16 else 0), 320 / len(cells))
+    high = min(wide if is_table else 14, 320 / len(cells))
+    high = max(high, 8) if len(cells) < 16 else high
     wide = high if is_table and cells.shape[1] < 4 * len(cells) < 16 * cells.shape[1] else wide
     shapes = [
         f'<path fill="{colour}" d="{_runs(cells == state)}"/>'
         for state, colour in enumerate(_COLOURS.values(), 1)
     ]
+    if min(wide, high) >= 6:
+        lines = _between(cells[1:] > 0, cells.T[1:] > 0)
+        shapes.append(f'<path d="{lines}" stroke="{theme.PAPER}" stroke-opacity=".4" {_HAIRLINE}/>')
     edges = _edges(owners)
-    shapes.append(f'<path d="{edges}" fill="none" stroke="currentColor" vector-effect="non-scaling-stroke"/>')
+    shapes.append(f'<path d="{edges}" stroke="currentColor" stroke-width="1.5" {_HAIRLINE}/>')
     row, column = divmod(int(output.is_wrong.argmax()), width)
     x, y = _LEFT + (column // across + 0.5) * wide, _TOP + (row // down + 0.5) * high
     parts = [
@@ -42,7 +47,7 @@ def output_map(output: WrongOutput) -> str:
         f'</g><circle cx="{x:g}" cy="{y:g}" r="7" fill="none" stroke="currentColor" stroke-width="2"/>',
         *(label(_LEFT + (each // across + 0.5) * wide, 8, f"{each:,}") for each in {0, width - 1}),
     ]
-    for each in range(0, len(cells), 2 ** max(0, math.ceil(math.log2(24 / high)))):
+    for each in range(0, len(cells), 2 ** max(0, math.ceil(math.log2(14 / high)))):
         start = each * down * (1 if is_table else width)
         parts.append(label(_LEFT - 9, _TOP + (each + 0.5) * high + 3, f"{start:,}", "end"))
     shape = " × ".join(f"{each:,}" for each in states.shape)
@@ -51,7 +56,7 @@ def output_map(output: WrongOutput) -> str:
         + f", {width} to a row" * (not is_table and rows > 1)
         + ". The ring is on the first wrong one.",
         f"A cell stands for up to {down * across:,}, and shows the worst." * (down * across > 1),
-        "Lines part what different blocks wrote." * bool(edges),
+        "Heavy lines are the edges between blocks." * bool(edges),
     ]
     legend = {
         name: colour for state, (name, colour) in enumerate(_COLOURS.items(), 1) if (states == state).any()
@@ -84,5 +89,10 @@ def _edges(owners: np.ndarray) -> str:
     )
     if beside.sum() > owners.size / 4 or (len(owners) > 40 and below.sum() > owners.size / 2):
         return ""
+    return _between(below, beside)
+
+
+def _between(below: np.ndarray, beside: np.ndarray) -> str:
+    """Lines under the cells that `below` flags, and to the right of those that `beside` does, by column."""
     across = "".join(f"M{start} {row + 1}h{length}" for row, start, length in _spans(below))
     return across + "".join(f"M{column + 1} {start}v{length}" for column, start, length in _spans(beside))

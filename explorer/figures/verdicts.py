@@ -17,8 +17,8 @@ _TITLES = {
     "does not compile": "It cannot be launched",
     "does not finish": "It does not finish",
     "fault": "It has a fault",
-    "wrong output": "An array is wrong",
-    "misses a goal": "It is right, but misses the goal",
+    "wrong output": "It leaves wrong values",
+    "misses a goal": "It is right, but misses a goal",
 }
 
 
@@ -31,7 +31,7 @@ def verdict_html(verdict: Verdict) -> str:
         _paragraph(verdict.mistake, "font-weight:600"),
         _paragraph(verdict.meaning),
         _paragraph(_time_sentence(verdict)),
-        _source(verdict) if verdict.lines else "",
+        _source(verdict) if verdict.outcome in _TITLES and verdict.source.strip() else "",
         *_pictures(verdict),
         _hints(verdict.exercise.hints) if not verdict.passed else "",
     ]
@@ -70,7 +70,9 @@ def _source(verdict: Verdict) -> str:
     lines = list(enumerate(verdict.source.rstrip().split("\n"), 1))
     lines = lines[next((index for index, (_, text) in enumerate(lines) if text.strip()), 0) :]
     if len(lines) > _LONGEST_WHOLE:
-        lines = [each for each in lines if any(abs(each[0] - line) <= _NEAR for line in verdict.lines)]
+        lines = [
+            each for each in lines if any(abs(each[0] - line) <= _NEAR for line in verdict.lines or [_NEAR])
+        ]
     rows, last = [], 0
     for number, text in lines:
         is_marked = number in verdict.lines

@@ -16,7 +16,7 @@ from explorer.ptx.ordering import Ordering
 from explorer.ptx.program import Program
 from explorer.ptx.syntax import Unsupported
 from explorer.ptx.values import STORAGE, Reader
-from explorer.ptx.witness import Witness
+from explorer.ptx.witness import UNDEFINED, Witness
 from explorer.units import round_up
 
 Dim3 = tuple[int, int, int]
@@ -71,10 +71,12 @@ class Threads:
         self.warpgroup = self.all_lanes - self.all_lanes % self.width % WARPGROUP  # its first lane
         self.copies, self.bulk_stores, self.products = (Groups(self.count) for _ in range(3))
         self.mbarriers = Mbarriers()
-        zeros = {bits: np.zeros(1, storage) for bits, storage in STORAGE.items()}
+        unset = {bits: np.zeros(1, storage) for bits, storage in STORAGE.items()}
+        if run.witness and run.witness.spoils_registers:
+            unset[32] = np.full(1, UNDEFINED, STORAGE[32])
         special = self._special_registers()
         self.registers = _Registers(
-            {name: zeros.get(bits, zeros[64]) for name, bits in run.program.registers.items() if "#" in name}
+            {name: unset.get(bits, unset[64]) for name, bits in run.program.registers.items() if "#" in name}
             | {
                 name: np.asarray(special[name], STORAGE[bits]).reshape(-1)
                 for name, bits in run.program.registers.items()

@@ -22,10 +22,10 @@ class Writers:
 
 
 class Witness:
-    """If it `spoils_shuffles`, one from a lane that takes no part gives UNDEFINED, and not a lucky zero."""
+    """It also spoils lucky zeros: a register that was never set, and a shuffle from an absent lane, give UNDEFINED."""
 
-    def __init__(self, *, spoils_shuffles: bool = True) -> None:
-        self.spoils_shuffles = spoils_shuffles
+    def __init__(self, *, spoils_shuffles: bool = True, spoils_registers: bool = True) -> None:
+        self.spoils_shuffles, self.spoils_registers = spoils_shuffles, spoils_registers
         self.writers: dict[str, Writers] = {}
         self.loaded: set[str] = set()
         self.undefined_shuffles: dict[int, str] = {}  # by line: the first thread, and the lane that it asks

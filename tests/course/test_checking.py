@@ -72,6 +72,13 @@ WRONG_ANSWERS = [
     ("input is overwritten: line 4 changes `x[0]`", twice(RIGHT + "\nif (i < n) ((float*)x)[i] = 0;"), (4,)),
     ("a bounds check is missing", twice("if (i <= n) y[i] = 2 * x[i];"), (3,)),
     ("uses `v` before it has a value", twice("float v;\nif (i < n) y[i] = v + 2 * x[i];"), (4,)),
+    (
+        "used before it has a value",
+        twice(
+            "float a[2]; for (int k = 0; k < n; k++) a[0] += (k == i) * x[k];\nif (i < n) y[i] = 2 * a[0];"
+        ),
+        (4,),
+    ),
     ("missing after line 3 and before line 4", total(STAGED + "\natomicAdd(y, s[63 - t]);"), (4, 3)),
     ("`volatile` makes no thread wait", total(LAST_WARP % "v[t] += v[t + h];" + ADD), (4,)),
     ("different blocks", total("if (t == 0) for (int j = i; j < min(n, i + 64); j++) *y += x[j];"), (3,)),
