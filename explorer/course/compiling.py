@@ -21,6 +21,8 @@ _ERROR = re.compile(r"^(\S+)\((\d+)\): (?:catastrophic )?error(?: #[\w-]+)?: (.*
 _UNSET = re.compile(
     r'^(\S+)\((\d+)\): warning[^:\n]*: variable "(\w+)" is used before its value', re.MULTILINE
 )
+_UNCLOSED = re.compile(r'At end of source: error: expected a "}"\s+\S+\((\d+)\): note')
+_TOO_MUCH_SHARED = re.compile(r"too much shared data \((0x\w+) bytes, (0x\w+) max")
 _MOST_ERRORS = 3
 
 
@@ -97,11 +99,25 @@ def _other_parameters(case: Case, text: str, error: ExplorerError) -> str:
 
 
 def _from_the_compiler(log: str, file: str, declaration: list[int]) -> Refused:
-    errors = list(dict.fromkeys(_ERROR.findall(log)))
-    if not errors or not any(each == file for each, _, _ in errors):
+    errors = [each for each in dict.fromkeys(_ERROR.findall(log)) if each[0] != "__nv_name_map"]
+    if not errors and (brace := _UNCLOSED.search(log)):
+        message = (
+            f"It does not compile. The `{{` of line {brace[1]} is never closed: a `}}` is missing below it."
+        )
+        return Refused(message, int(brace[1]))
+    if sizes := _TOO_MUCH_SHARED.search(log):
+        used, most = (int(each, 16) for each in sizes.groups())
+        return Refused(
+            f"Its `__shared__` arrays take {used:,} bytes, and the limit is {most:,}.", *declaration
+        )
+    if errors and "without execution space annotations" in errors[0][2] and not declaration:
+        return Refused(
+            "It does not compile. A kernel's declaration starts with `__global__`.", int(errors[0][1])
+        )
+    if not any(each == file for each, _, _ in errors):
         return Refused(log, *(declaration if "__global__ function" in log else ()))
     said, lines = ["It does not compile."], []
-    for where, line, message in [each for each in errors if each[0] != "__nv_name_map"][:_MOST_ERRORS]:
+    for where, line, message in errors[:_MOST_ERRORS]:
         said.append(f"Line {line}{f' of {where}' * (where != file)}: {message.rstrip('.')}.")
         lines += [int(line)] * (where == file)
     if errors[0][2] == 'expected a ";"':

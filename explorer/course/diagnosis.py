@@ -1,6 +1,7 @@
 """What is wrong with a run, as the fields of a Verdict. A mistake is named only where the run proves it."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,12 @@ _MOST_FINDINGS = 3
 def of_faults(case: Case, trace: Trace, witness: Witness, has_volatile: bool) -> Fields:
     if not trace.findings:
         is_ours = "The tracer lacks" in (trace.stopped or "")
-        return {"outcome": "not checked" if is_ours else "does not finish", "message": trace.stopped}
+        lines = tuple(map(int, re.findall(r"\bon line (\d+)", trace.stopped or "")[:1]))
+        return {
+            "outcome": "not checked" if is_ours else "does not finish",
+            "message": trace.stopped,
+            "lines": lines,
+        }
     findings = sorted(trace.findings, key=lambda each: list(MEANINGS).index(each.kind))
     first, kinds = findings[0], {each.kind: each for each in reversed(findings)}
     told = list(reversed(kinds.values()))[:_MOST_FINDINGS]
@@ -138,10 +144,15 @@ def _cause(finding: Finding, trace: Trace, has_volatile: bool) -> str:
             "a `__syncwarp()` or a barrier is missing between the two."
         )
     if one.line == other.line:
-        return "If both threads are meant to use this element, a barrier is missing between the read and the write."
+        return (
+            "If these threads all add to this element, each needs its own, or an atomic. "
+            "If one reads its neighbour's, a barrier is missing between the read and the write."
+        )
     return (
         "If both threads are meant to use this element, a barrier is missing "
         f"after line {one.line} and before line {other.line}{' next runs' * (other.line < one.line)}."
+        + " It will order only the threads of one block."
+        * (finding.space == "global")
     )
 
 

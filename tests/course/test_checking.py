@@ -25,6 +25,7 @@ RIGHT_ANSWERS = {
         "if (i < size) out[i] = in[i] + in[i];",
         'extern "C" __global__ void twice(float* __restrict__ in, float out[], size_t size)',
     ),
+    "a long": twice(RIGHT, "__global__ void twice(float* y, const float* x, const unsigned long n)"),
     "float4": twice(
         "if (4 * i + 3 < n) { float4 v = ((const float4*)x)[i];"
         "((float4*)y)[i] = make_float4(2 * v.x, 2 * v.y, 2 * v.z, 2 * v.w); }"
@@ -95,6 +96,10 @@ WRONG_ANSWERS = [
     ("parameters have changed", twice("", "__global__ void twice(const float* x, float* y)"), (1,)),
     ("parameters have changed", twice("", "__global__ void twice(const int* x, float* y, int n)"), (1,)),
     ("cannot be `const`", twice("", "__global__ void twice(float* x, const float* y, int n)"), (1,)),
+    ("starts with `__global__`", twice(RIGHT, "void twice(const float* x, float* y, int n)"), (1,)),
+    ("never closed", twice(RIGHT)[:-1], (1,)),
+    ("take 400,000 bytes", twice("__shared__ float s[100000]; s[t] = 1; __syncthreads(); *y = s[n];"), (1,)),
+    ("An assert fails", twice("assert(i < n);"), (3,)),
     ("each needs a default", "template <int K>\n" + twice(RIGHT), (2,)),
     ('Line 1: expected a ")"', twice("", "__global__ void twice(const float* x float* y, int n)"), (1,)),
     ('Line 4: identifier "z" is undefined', CellSource("\n" + twice("y[i] = z;")), (4,)),

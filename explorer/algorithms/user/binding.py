@@ -209,6 +209,8 @@ def _scalar(what: str, value: Any, parameter: Parameter | None) -> Scalar | Poin
         dtype = np.dtype(parameter.dtype)
     elif isinstance(value, np.generic):
         dtype = value.dtype
+    elif parameter and parameter.type_name.removeprefix("unsigned ") in ("long", "long int"):
+        dtype = np.dtype("L" if "unsigned" in parameter.type_name else "l")  # as wide as the host's
     elif parameter:
         checks.refuse(
             what, value, f"a NumPy number, such as np.int64({value}), to suit `{parameter.declared}`"
