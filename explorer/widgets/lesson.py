@@ -1,6 +1,6 @@
 """What the lessons are built from: computed prose, a comparison, a prediction and an exercise."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -20,38 +20,18 @@ from explorer.course.exercise import KernelExercise
 from explorer.course.first import exercise_named
 from explorer.errors import ExplorerError
 from explorer.explanations.explain import what_changed
-from explorer.explanations.facts import shared_accesses
 from explorer.figures import theme
-from explorer.hardware.banks import bank_conflicts
 from explorer.hardware.catalog import find_device
 from explorer.networks.display import table_html
 from explorer.recorded.recordings import recorded_peers
 from explorer.runtime import driver
-from explorer.units import format_bytes, format_rate, format_ratio, format_share, format_time
+from explorer.units import format_time
 from explorer.widgets import triton_lesson, warp_pictures
 from explorer.widgets.base.parts import as_html
 from explorer.widgets.explore import explore
+from explorer.widgets.lesson_columns import COLUMNS
 from explorer.widgets.questions import Exercise, Prediction
 from explorer.widgets.session.opening import opening_request
-
-COLUMNS: dict[str, Callable[[Any], str]] = {
-    "Throughput": lambda report: format_rate(report.throughput.per_second, report.throughput.unit),
-    "Against the vendor": lambda report: _against_the_vendor(report),
-    "Registers": lambda report: f"{report.resources.registers}, {report.resources.source}",
-    "Spills": lambda report: format_bytes(report.resources.spill_bytes),
-    "Occupancy": lambda report: format_share(report.occupancy.fraction),
-    "Workspace": lambda report: format_bytes(report.workspace.total_bytes),
-    "Shared": lambda report: format_bytes(report.resources.shared_bytes),
-    "Useful work": lambda report: format_share(report.plan.useful_share),
-    "Conflicts": lambda report: _bank_conflicts(report),
-    "Widest read": lambda report: format_bytes(
-        max((each.access_bytes for each in shared_accesses(report) if not each.is_write), default=0)
-    ),
-    "Passes": lambda report: f"{report.plan.main_stage.work.shared_wavefronts / 1e6:.3g} million",
-    "Blocks": lambda report: f"{report.waves.blocks:,}",
-    "Tiles": lambda report: f"{report.waves.blocks:,}",
-    "Waves": lambda report: f"{report.waves.count}, {report.waves.used:.0%} full",
-}
 
 
 class Lesson:
@@ -194,32 +174,6 @@ class Lesson:
             advice = ". Is that the name in the cell that makes it?" * isinstance(error, NameError)
             style = f"white-space:pre-wrap;border-left:3px solid {theme.LIMIT};padding:2px 10px"
             display(HTML(as_html(f"{error}{advice}", style)))
-
-
-def _against_the_vendor(report: Report) -> str:
-    assert report.problem and report.device and report.timing
-    if not (peers := recorded_peers(report.problem, report.device)):
-        return "not recorded"
-    return (
-        f"{format_ratio(peers[0].timing.microseconds / report.timing.microseconds)} {peers[0].name}'s speed"
-    )
-
-
-def _bank_conflicts(report: Report) -> str:
-    """Of the accesses that the Banks tab draws, writes too."""
-    if report.trace is None:
-        ways = [
-            (each, float(bank_conflicts(each.addresses, each.access_bytes)))
-            for each in shared_accesses(report)
-        ]
-    else:
-        traced = (each for line in report.trace.lines for each in line.accesses if each.is_shared)
-        ways = [(each.worst, round(each.cost / max(1, each.least), 1)) for each in traced]
-    worst = {
-        name: max((count for access, count in ways if access.is_write == is_write), default=1)
-        for name, is_write in (("reads", False), ("writes", True))
-    }
-    return ", ".join(f"{count:g}-way {name}" for name, count in worst.items() if count > 1) or "none"
 
 
 def _time(timing: Timing | None) -> str:
