@@ -63,7 +63,8 @@ def run(path, monkeypatch, *switched_on, edits=()):
 @pytest.mark.parametrize("path", NVRTC_PATHS, ids=lambda path: path.stem)
 def test_it_runs_with_no_gpu_and_gives_the_same_answers_with_no_compiler(path, monkeypatch):
     sources, answers, _ = run(path, monkeypatch, switches.NO_GPU)
-    assert len(sources) == path.read_text(encoding="utf-8").count("ex.explore(")
+    code = [cell.source for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
+    assert len(sources) == "".join(code).count("ex.explore(")
     assert set(sources) <= {"recorded", "predicted"}
     if path != TRACING or has_fresh_ptx():  # which a test marked `release` demands
         assert run(path, monkeypatch, switches.NO_GPU, switches.NO_NVRTC)[:2] == (sources, answers)

@@ -35,6 +35,7 @@ _MULTIPLES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 _SYNONYMS = {"way": "pass", "wavefront": "pass", "turn": "pass", "program": "block", "config": "combination"}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _TYPED = re.compile(rf"[~≈]?\s*(?P<top>[-+]?{_NUMBER})(?:\s*/\s*(?P<bottom>{_NUMBER}))?[\s-]*(?P<unit>\D*)")
+_GROUPING = re.compile(r"(?<=\d)(?<!^0)[ ,](?=\d{3}(?!\d))|(?<=\d)_")  # but "0,022" has a decimal comma
 _LONGEST = 100
 
 
@@ -58,7 +59,7 @@ class Answer:
 
 def read_answer(typed: str, unit: str | None, question: str = "") -> Answer:
     """With no `unit`, the question names none, so a word of its own is as good as any."""
-    text = re.sub(r"(?<=\d)[\s_,](?=\d{3}(?!\d))|(?<=\d)_", "", typed.strip()).replace(",", ".")
+    text = _GROUPING.sub("", " ".join(typed.split())).replace(",", ".")
     found = len(text) <= _LONGEST and _TYPED.fullmatch(text.replace("−", "-").replace("E", "e"))
     if not found or not (bottom := float(found["bottom"] or 1)):
         raise ExplorerError(f"Type one number{f', with or without its unit ({unit})' if unit else ''}.")
@@ -79,7 +80,8 @@ def read_answer(typed: str, unit: str | None, question: str = "") -> Answer:
     factor = given.scale / wanted.scale if given.kind or wanted.kind not in _MEASURED else given.scale
     if factor == 1:
         return Answer(value)
-    return Answer(value * factor, True, 0.0 if found["bottom"] else _rounding(found["top"]) * factor)
+    is_rounded = wanted.kind in _MEASURED and not found["bottom"]  # a count is exact
+    return Answer(value * factor, True, _rounding(found["top"]) * factor * is_rounded)
 
 
 def checked_unit(unit: object) -> str:
@@ -93,10 +95,10 @@ def unit_named(question: str) -> str | None:
     asking = [part for part in re.split(r"(?<=[.?])\s+", question) if part.endswith("?")] or [question]
     if counted := re.search(r"(?:how many|the (?:most|fewest)) (.*)", asking[-1], re.IGNORECASE):
         multiple = ""
-        for word in re.findall(r"[\w/%]+(?:['’]s\b)?", counted[1])[:6]:
+        for word in re.findall(r"[\w/%-]+(?:['’]s\b)?", counted[1])[:6]:
             if word in _MULTIPLES:
                 multiple = f"{word} "
-            elif _measure(word) or re.fullmatch(r"(?!(?:its|this|does|has|was)$)[a-z]{2,}s", word):
+            elif _measure(word) or re.fullmatch(r"(?!(?:its|this|does|has|was)$)[a-z-]{2,}s", word):
                 return multiple + word
     for word in re.findall(r"(?:\b[Ii]n |\()([^\s\d,.?()]+)", question[question.rfind(asking[-1]) :]):
         if _measure(word) and word != "x":

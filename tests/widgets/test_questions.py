@@ -16,7 +16,11 @@ def reply(exercise, typed):
     ("unit", "answer", "spellings"),
     [
         ("MiB", 4.5, ["4.5", "4,5", "4.5 MiB", "4.5mib", "4,608 KiB", "4718592 bytes", "4.72 MB", "9/2 MiB"]),
-        ("µs", 22, ["22 us", "22 µs", "22 μs", "0.022 ms", "22 microseconds", "2.2E-5 s", "~22us"]),
+        (
+            "µs",
+            22,
+            ["22 us", "22 µs", "22 μs", "0.022 ms", "0,022 ms", "22 microseconds", "2.2E-5 s", "~22us"],
+        ),
         ("%", 50, ["50", "50 %", "50%", "50 percent", "1/2"]),
         ("ways", 8, ["8-way", "8 ways", "8 passes", "8-way conflict", "8."]),
         ("bytes", 1024, ["1,024 bytes", "1 024", "1_024 B", "1 KiB"]),
@@ -39,6 +43,7 @@ def test_an_answer_may_carry_its_unit_or_another_of_the_kind(unit, answer, spell
         ("MiB", "4 MB", "Not yet: that is 3.81 MiB. Think."),
         ("µs", "4 ms", "Not yet: that is 4,000 µs. Think."),
         ("blocks", "4 thousand", "Not yet: that is 4,000 blocks. Think."),
+        ("blocks", "0.00401 thousand", "Not yet: that is 4.01 blocks. Think."),
         ("blocks", "1", "Not yet. Think."),
         ("MiB", "4 us", "This asks for MiB, not for “us”, which is a time."),
         ("MiB", "4 MiB/s", "This asks for MiB, not for “MiB/s”, which is a bandwidth."),
@@ -67,6 +72,7 @@ def test_what_is_not_one_number_is_asked_for_again(typed):
         ("How many of the sweep's combinations are illegal?", "combinations"),
         ("How many stages of it fit in a block's 227 KiB of shared memory?", "stages"),
         ("What is the most registers a thread may use?", "registers"),
+        ("How many million multiply-adds is it?", "million multiply-adds"),
         ("How many times as fast is it?", "times"),
         ("What is the smallest n at which a row is a multiple of 16 bytes?", None),
     ],
