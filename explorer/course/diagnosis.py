@@ -75,15 +75,8 @@ def of_wrong_output(case: Case, trace: Trace, witness: Witness) -> Fields:
         "outcome": "wrong output",
         "message": f"{trace.mismatch} {said}".rstrip(),
         "lines": tuple(lines),
-        "mistake": " ".join(
-            filter(
-                None,
-                (
-                    case.mistake_that_gives(trace.outputs),
-                    usual_mistake(output, writers, math.prod(case.grid), case.arrays[output.name], is_read),
-                ),
-            )
-        ),
+        "mistake": case.mistake_that_gives(trace.outputs)
+        or usual_mistake(output, writers, math.prod(case.grid), case.arrays[output.name], is_read),
         "output": output,
     }
 
