@@ -89,12 +89,14 @@ def trips_of(
             )
     trips = loaded_times = 0.0
     looping = _in_loops(program.blocks)
+    guarded = _guarded(program) if code else set()
     under_way: dict[str, float] = {}  # loaded by an earlier basic block, and not yet needed
     for block in filter(traced.counts.visits.__contains__, program.blocks):
         times = float(traced.counts.visits[block][2])
         own, _ = _longest_wait(block, waits, {})
-        longest, under_way = _longest_wait(block, waits, under_way)
-        trips += (longest - own) * min(times, loaded_times)
+        # The assembler makes a guard a predicate and moves the load up, so its code alone tells what overlaps.
+        longest, under_way = _longest_wait(block, {} if block in guarded else waits, under_way)
+        trips += max(0, longest - own) * min(times, loaded_times)
         if loads := [waits[each] for each in block.instructions if each in waits]:
             together = _loads_in_flight(code, is_in_loop=block in looping)
             if _is_unrolled(program, block):
@@ -102,6 +104,16 @@ def trips_of(
             trips += max(own, sum(loads) / together) * times
             loaded_times = times
     return trips
+
+
+def _guarded(program: Program) -> set[BasicBlock]:
+    """The basic blocks that one branch steps over, as in `i < n ? x[i] : 0`."""
+    return {
+        arm
+        for block in program.blocks
+        for arm in block.successors
+        if len(arm.successors) == 1 and arm.successors[0] in block.successors and not arm.loop
+    }
 
 
 def _loads_in_flight(code: MachineCode | None, *, is_in_loop: bool) -> float:

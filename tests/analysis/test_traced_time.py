@@ -132,3 +132,21 @@ def test_every_sentence_is_true(name, configs):
     for before, after in permutations(reports):
         assert_limit_is_true(what_limits(after), after)
         assert_change_is_true(what_changed(before, after), before, after)
+
+
+def test_a_load_that_is_guarded_waits_no_more_often_than_one_that_is_clamped():
+    def steps(element):
+        source = f"""__global__ void stage(const float* x, float* y, int n) {{
+            __shared__ float tile[4][256];
+            for (int part = 0; part < 4; ++part) {{
+              int i = (blockIdx.x * 4 + part) * 256 + threadIdx.x;
+              tile[part][threadIdx.x] = {element};
+            }}
+            __syncthreads();
+            y[blockIdx.x * 256 + threadIdx.x] = tile[threadIdx.x % 4][threadIdx.x / 4];
+        }}"""
+        x = np.ones(2**20, np.float32)
+        arguments = {"x": x, "y": np.zeros(x.size // 4, np.float32), "n": x.size}
+        return work_of(ex.Kernel(source, arguments=arguments, grid=x.size // 1024, block=256)).steps
+
+    assert steps("i < n ? x[i] : 0") == pytest.approx(steps("x[min(i, n - 1)]"), rel=0.1)
