@@ -1,18 +1,28 @@
 """The exercises of `notebooks/first-course`: a module for each lesson, with the solutions in `kernels/first_course`."""
 
-import pkgutil
 from functools import cache
 from importlib import import_module
 
 from explorer import checks
 from explorer.course.exercise import KernelExercise
 
+_LESSONS = (
+    "threads",
+    "coalescing",
+    "shared_memory",
+    "races",
+    "reduction",
+    "matmul",
+    "softmax",
+    "tensor_cores",
+)
+
 
 @cache
 def exercises() -> dict[str, KernelExercise]:
-    """By name. Each module lists its own as `EXERCISES`."""
-    modules = (import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
-    return {each.name: each for module in modules for each in getattr(module, "EXERCISES", ())}
+    """By name, in the lessons' order. Each module lists its own as `EXERCISES`."""
+    modules = (import_module(f"{__name__}.{each}") for each in _LESSONS)
+    return {each.name: each for module in modules for each in module.EXERCISES}
 
 
 def exercise_named(name: str) -> KernelExercise:

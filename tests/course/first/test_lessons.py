@@ -66,5 +66,5 @@ def test_it_is_stored_clean_and_can_set_up_colab(path):
 
 
 def test_each_exercise_is_in_one_lesson_with_hints_and_a_solution():
-    assert sorted(name for path in LESSONS for name in names_in(path)) == sorted(exercises())
+    assert [name for path in LESSONS for name in names_in(path)] == list(exercises())
     assert all(len(each.hints) >= 2 and each.solution for each in exercises().values())
