@@ -47,7 +47,9 @@ def main(arguments: argparse.Namespace) -> int:
             checks.refuse(flag, value, f"from 0.1 to {most:,}")
     folder, output = as_path(arguments.folder, "folder"), as_path(arguments.output, "--output")
     file = None if arguments.exercises is None else as_path(arguments.exercises, "--exercises").resolve()
-    if output.suffix.lower() in (*SUFFIXES, ".py"):
+    if file and file.suffix.lower() in SUFFIXES:
+        checks.refuse("--exercises", arguments.exercises, "a Python file of ex.KernelExercises")
+    if output.suffix.lower() in (*SUFFIXES, ".py", ".xlsx", ".xls", ".ods"):
         checks.refuse("--output", arguments.output, "the name of a CSV file")
     check_flags({"--exercises": arguments.exercises, "--output": arguments.output}, ("--output",))
     nearest = next(each for each in (output, *output.absolute().parents) if each.exists())

@@ -1,25 +1,27 @@
 """Keep source that is not trusted from naming any file but a library's headers.
 
 No macro can make a directive's name, so a directive that opens a file must spell it out. Each such word is
-therefore misspelt, wherever it stands, unless an allowed header's name follows it. Nothing here depends on
-knowing what is a comment, a string or the start of a line.
+therefore misspelt, wherever it stands, unless a header's name follows it. A name that is not allowed becomes
+one that is never found. Nothing here depends on knowing what is a comment, a string or the start of a line.
 """
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from explorer.algorithms.user.source import INCLUDE
 from explorer.core.cuda_text import WORD
 from explorer.locations import KERNELS
 
-_REFUSED = "_is_not_allowed"
 _SPLICES = r"(?:(?:\\|\?\?/)\s*)*"
-_WORDS = "|".join(_SPLICES.join(word) for word in ("include", "import", "embed"))
+_WORDS = "|".join(_SPLICES.join(word) for word in ("include_next", "include", "import", "embed"))
 _OPENING = re.compile(
-    rf'(?<!\w)(?:include[ \t]*(?P<header><[\w./+-]+>|"[\w./+-]+")|(?:{_WORDS})(?![a-z]))', re.ASCII
+    r'(?<!\w)(?:(?P<word>include|__has_include\()[ \t]*(?P<header><[\w./+-]+>|"[\w./+-]+")'
+    rf"|(?:{_WORDS})(?!\w|[ \t]*\())",  # a kernel may well be named embed
+    re.ASCII,
 )
 _HEADER = re.compile(r"(?:[\w+-]+/)*[\w+-]+(?:\.(?:h|hpp|cuh))?", re.ASCII)
 _NESTED = re.compile(r'\n[ \t]*#[ \t]*include(?:_next)?\b[ \t]*(?:[<"]([^>"\n]+)|(.*))')
@@ -29,8 +31,13 @@ _SPLICE = re.compile(r"\\\r*\n")
 
 
 def with_plain_headers(text: str) -> str:
-    """It can name only headers, and only those inside a folder that is searched. Lines keep their numbers."""
-    return _respelt(text, lambda header: header)
+    """`load_source` will paste in only headers, and only those inside a folder that it searches."""
+
+    def replacement(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return found[0] if _HEADER.fullmatch(name) else f'#include "{"_".join(WORD.findall(name))}_"'
+
+    return INCLUDE.sub(replacement, text)
 
 
 def with_library_headers(text: str, folders: Sequence[Path]) -> str:
@@ -38,24 +45,19 @@ def with_library_headers(text: str, folders: Sequence[Path]) -> str:
 
     defined, searched = set(_MAYBE_DEFINED.findall(_SPLICE.sub("", text))), tuple(folders)
 
-    def allowed(header: str) -> str | None:
-        name = header[1:-1]
+    def is_allowed(name: str) -> bool:
         # A comment could hide any macro's name.
         if defined and _can_be_steered(name, searched) and defined & {*_steering_macros(searched), "/*"}:
-            return None
+            return False
         is_ours = name.endswith(".cuh") and "/" not in name and (KERNELS / name).is_file()
-        # Between quotes, it would first be looked for in the working folder.
-        return f"<{name}>" if is_ours or _found(name, searched) else None
+        return is_ours or bool(_found(name, searched))
 
-    return _respelt(text, allowed)
-
-
-def _respelt(text: str, allowed: Callable[[str], str | None]) -> str:
     def replacement(found: re.Match[str]) -> str:
-        if not (header := found["header"]):
-            return found[0] + _REFUSED
-        kept = _HEADER.fullmatch(header[1:-1]) and allowed(header)
-        return f"include {kept}" if kept else f"include{_REFUSED} {header}"
+        if not found["header"]:
+            return f"{found[0]}_is_not_allowed"
+        name = found["header"][1:-1]
+        # Between quotes, it would first be looked for in the working folder.
+        return f"{found['word']} <{name if _HEADER.fullmatch(name) and is_allowed(name) else 'not_allowed'}>"
 
     return _OPENING.sub(replacement, text)
 

@@ -1,7 +1,9 @@
+import re
 from dataclasses import replace
 
 import pytest
 
+from explorer.algorithms.user.source import load_source
 from explorer.core.kernel_source import KernelSource
 from explorer.errors import CompileError
 from explorer.runtime import nvrtc, switches
@@ -63,9 +65,32 @@ def test_a_header_cannot_be_steered_by_a_macro(tmp_path, monkeypatch, define):
 def test_our_headers_can_be_named_but_not_our_kernels():
     assert with_library_headers('#include "ptx.cuh"', []) == "#include <ptx.cuh>"
     for name in ("example_transpose.cu", "teaching/../ptx.cuh", "a" * 5000):
-        assert with_library_headers(f'#include "{name}"', []).startswith("#include_is_not_allowed")
+        assert with_library_headers(f'#include "{name}"', []) == "#include <not_allowed>"
 
 
 def test_directives_of_later_compilers_are_refused_too():
     text = '#embed "a.cu"\n#import "a.cu"\n#in??/\nclude "a.h"\nint important, embedding; // included\n'
-    assert with_plain_headers(text).count("_is_not_allowed") == 3
+    assert with_library_headers(text, []).count("_is_not_allowed") == 3
+
+
+def test_names_that_start_like_a_directive_are_kept():
+    text = "__global__ void embed(int embed_dim, bool include_self, int import2) {}"
+    assert with_library_headers(with_plain_headers(text), []) == text
+
+
+@pytest.mark.parametrize("name", ["other.h", "PATH", "../common/book.h", "..\\My work\\a.h"])
+def test_a_header_out_of_reach_is_left_out_as_an_absent_one_is(tmp_path, monkeypatch, name):
+    (tmp_path / "other.h").write_text("#error hidden words\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(switches.CONFINED, "1")
+    log = compiled(with_plain_headers(f'#include "{name}"'.replace("PATH", str(tmp_path / "other.h"))))
+    assert "is left out" in log and "error" not in log
+
+
+def test_only_headers_within_include_dirs_are_pasted_in(tmp_path):
+    (folder := tmp_path / "headers").mkdir()
+    for file in (folder / "a.h", folder / "b.cu", tmp_path / "c.h"):
+        file.write_text(f"int from_{file.stem};")
+    text = "".join(f'#include "{name}"\n' for name in ("a.h", "b.cu", "../c.h", tmp_path / "c.h"))
+    assert load_source(text, [folder])[1].count("int from_") == 3
+    assert re.findall(r"int from_\w", load_source(with_plain_headers(text), [folder])[1]) == ["int from_a"]

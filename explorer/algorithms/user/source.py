@@ -14,7 +14,7 @@ from explorer.locations import KERNELS
 from explorer.units import format_bytes
 
 SOURCE_LIMIT = 4 * 2**20
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")', re.MULTILINE)
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")', re.MULTILINE)
 _PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once", re.MULTILINE)
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 CUDA_HEADER = re.compile(r"cuda|mma\.h|cooperative_groups|cub/|math_constants")
@@ -37,7 +37,7 @@ _STAND_INS = {
 
 def load_source(source: object, include_dirs: object = ()) -> tuple[str, str]:
     """The name that compile errors will use, and the text."""
-    folders = _checked_folders(include_dirs)
+    folders = checked_folders(include_dirs)
     if isinstance(source, str) and ("\n" in source or "{" in source):
         if len(source) > SOURCE_LIMIT:
             raise ExplorerError(f"The source is over the limit of {format_bytes(SOURCE_LIMIT)}.")
@@ -55,7 +55,7 @@ def absent_headers(text: str, options: tuple[str, ...]) -> list[str]:
     """The user's own that were not pasted in, and that the compiler will not find either."""
     folders = [Path(), KERNELS, *(Path(option[2:]) for option in options if option.startswith("-I"))]
     names = (
-        name for _, name in _INCLUDE.findall(without_comments(text)) if name and not CUDA_HEADER.match(name)
+        name for _, name in INCLUDE.findall(without_comments(text)) if name and not CUDA_HEADER.match(name)
     )
     return [
         name
@@ -105,7 +105,7 @@ def listed_options(given: object) -> tuple[str, ...]:
     return tuple(options)
 
 
-def _checked_folders(given: object) -> list[Path]:
+def checked_folders(given: object) -> list[Path]:
     listed = [given] if isinstance(given, str | os.PathLike) else given
     folders: list[Any] = list(listed) if isinstance(listed, Iterable) else [listed]
     for folder in folders:
@@ -136,4 +136,4 @@ def _with_includes(text: str, file: str, beside: Path | None, folders: list[Path
     if "\0" in text:
         raise ExplorerError("The kernel's source holds NUL characters. Save it as UTF-8 text.")
     code = bare(text)
-    return _INCLUDE.sub(replacement, text)
+    return INCLUDE.sub(replacement, text)

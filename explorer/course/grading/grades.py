@@ -103,7 +103,7 @@ class Grades:
             return row(NOT_GRADED, unread)
         if unread and (not read or len(read) < len(hand_in.files)):  # the answer may well be in there
             return row(Mark("not read", unread))
-        kernels = dict.fromkeys(kernel for file in read for kernel in self._kernels[file])
+        kernels = dict.fromkeys(kernel for file in read for kernel in self._kernels[file] if kernel != name)
         others = f" The kernels are: {', '.join(kernels)}." if kernels else ""
         return row(Mark("no answer", f"No .cu file or %%kernel cell defines {name}.{others}"), unread)
 
@@ -112,7 +112,8 @@ class Grades:
             if not self._call(self._marker.try_out, name):
                 self.untried.append(name)
         except ExplorerError as error:
-            raise ExplorerError(f"Nothing was graded, because of the exercise {name}. {error}") from None
+            blame = "" if f"The exercise {name} " in str(error) else f", because of the exercise {name}"
+            raise ExplorerError(f"Nothing was graded{blame}. {error}") from None
 
     def _read(self, hand_in: HandIn, file: str) -> None:
         try:

@@ -1,5 +1,6 @@
 """A process that does one job at a time on a student's file, and is ended when a job passes a limit."""
 
+import io
 import os
 import pickle
 import queue
@@ -125,6 +126,7 @@ def _serve(clock_seconds: float) -> NoReturn:
     pipe = messages.answering_pipe()
     nvrtc.version()  # on Windows, loading a library can hang once a thread is reading stdin
     inbox = messages.requests_until_closed()
+    sys.stdin = io.StringIO()  # an input() in the teacher's file would wait on our pipe for ever
     while True:
         messages.write(pipe, messages.encode([_outcome_of(inbox.get())]))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from explorer.algorithms.user.magic import CellSource
+from explorer.algorithms.user.source import checked_folders, listed_options
 from explorer.course.exercise import KernelExercise
 from explorer.course.grading.answers import without_other_kernels
 from explorer.course.grading.teachers_file import load_exercises
@@ -13,7 +14,8 @@ from explorer.errors import ExplorerError
 from explorer.runtime.confinement import with_plain_headers
 
 _OPENS_A_FILE = re.compile(r"\s*#\s*(?:include|import|embed)")
-_HEADERS = "A hand-in can include only CUDA's headers and the exercise's, by their plain names."
+_OWN_HEADER = re.compile(r'#\s*include\s*"(?!cuda|device_)')
+_HEADERS = "A hand-in can include only CUDA's headers and the exercise's: any other file is left out."
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class Marker:
         exercise = self._exercises[name]
         for case in exercise.cases:  # making them tries each launch and reference
             case.mistake_that_gives({})
+            flags = [each[2:] for each in listed_options(case.given.get("options", ())) if each[:2] == "-I"]
+            for folder in (*checked_folders(case.given.get("include_dirs", ())), *map(Path, flags)):
+                if self.hand_ins.is_relative_to(folder.resolve()):
+                    raise ExplorerError(
+                        f"Its headers' folder, {folder.resolve()}, holds the hand-ins, so that one could "
+                        "include another's. Give the headers a folder of their own."
+                    )
         if exercise.solution and not (verdict := exercise.check(exercise.solution)):
             raise ExplorerError(f"Its own solution fails ({verdict.outcome}). {_message(verdict)}")
         return exercise.solution is not None
@@ -69,5 +78,6 @@ def _check(exercise: KernelExercise, source: str) -> Verdict:
 def _message(verdict: Verdict) -> str:
     size = f"At {verdict.size}:" if verdict.size else ""
     blamed = (line for number, line in enumerate(verdict.source.split("\n"), 1) if number in verdict.lines)
-    refusal = _HEADERS if any(map(_OPENS_A_FILE.match, blamed)) else ""
+    may_lack = verdict.outcome == "does not compile" and _OWN_HEADER.search(verdict.source)
+    refusal = _HEADERS if may_lack or any(map(_OPENS_A_FILE.match, blamed)) else ""
     return " ".join(filter(None, (size, verdict.message, verdict.mistake, refusal)))

@@ -45,7 +45,9 @@ def rows(home):
         "absolute/twice.cu": f'#include "{solution}"\n#define ANSWER twice',
         "beside/twice.cu": '#include "twice.cu"\n#define ANSWER twice',
         "another/twice.cu": '#include "../both.cu"\n#define ANSWER twice',
-        "library/twice.cu": '#include "example_transpose.cu"\n' + kernel(),
+        "library/twice.cu": '#include "example_transpose.cu"\n#include "../common/book.h"\n' + kernel(),
+        "header/twice.cu": '#include "mine.h"\n' + kernel(body="y[i] = FACTOR;"),
+        "header/mine.h": "#define FACTOR 2",
         "named/twice.cu": str(solution),
     }
     by_student = defaultdict(list)
@@ -67,7 +69,8 @@ def test_every_student_has_a_row_for_each_exercise(rows):
         "misspelt": ["no answer", "no answer"],
         "two": ["passed", "wrong output", "no answer"],
         **{who: ["does not compile", "no answer"] for who in ("absolute", "beside", "another", "named")},
-        "library": ["does not compile", "no answer"],
+        "library": ["passed", "no answer"],
+        "header": ["does not compile", "no answer"],
     }
 
 
@@ -78,7 +81,7 @@ def test_a_row_has_the_line_the_counts_and_what_was_not_read(rows):
     assert (rows["half"][1]["line"], first["unbounded"]["line"]) == ("3", "4")
     assert "report.pdf was not read" in first["Zoë M"]["note"]
     assert "The kernels are: twise." in first["misspelt"]["message"]
-    assert "only CUDA's headers" in first["absolute"]["message"]
+    assert all("only CUDA's headers" in first[who]["message"] for who in ("absolute", "header"))
 
 
 def test_no_students_python_runs_and_no_solution_shows(rows, home):
@@ -128,8 +131,10 @@ def test_an_interrupt_keeps_the_finished_rows(tmp_path, monkeypatch):
         ),
         ("\nimport missing", "exercises.py, line 2: ModuleNotFoundError"),
         ("", "keeps no ex.KernelExercise"),
+        ("input()", "exercises.py, line 1: EOFError"),
+        (EXERCISES.replace("block=64", "block=64, include_dirs='..'"), "holds the hand-ins"),
     ],
-    ids=["solution", "import", "empty"],
+    ids=["solution", "import", "empty", "input", "headers"],
 )
 def test_a_broken_exercise_stops_the_run(tmp_path, capsys, exercises, words):
     assert cli.main(command(tmp_path, {"a.cu": kernel()}, exercises)) == cli.REFUSED
@@ -142,3 +147,12 @@ def test_a_hand_in_is_never_the_output(tmp_path, capsys):
     assert "a CSV file" in capsys.readouterr().err and file.read_text() == kernel()
     assert cli.main(["grade", str(tmp_path), "--output", str(file / "grades.csv")]) == cli.REFUSED
     assert "Cannot write" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flag", "file", "words"), [("--output", "marks.xlsx", "a CSV"), ("--exercises", "a.ipynb", "a Python")]
+)
+def test_a_file_of_another_kind_is_refused(tmp_path, capsys, flag, file, words):
+    write(tmp_path, {file: notebook()})
+    assert cli.main(["grade", str(tmp_path), flag, str(tmp_path / file)]) == cli.REFUSED
+    assert words in capsys.readouterr().err
