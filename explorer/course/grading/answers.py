@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from explorer.core.cuda_text import ATTRIBUTE, DIRECTIVE, bare, blank
+from explorer.core.cuda_text import ATTRIBUTE, DIRECTIVE, PARENTHESES, bare, blank
 from explorer.errors import ExplorerError
 from explorer.files.reading import MIB, parse_json, read_text
 from explorer.runtime.host_code import directives_of
@@ -13,7 +13,9 @@ from explorer.units import format_bytes
 
 SOURCE_LIMIT = MIB
 NOTEBOOK_LIMIT = 64 * MIB  # most of a notebook is its saved outputs
-_MAGIC = re.compile(r"^[ \t]*%%kernel\b(.*)", re.MULTILINE)
+# Ours, and those with which CUDA is written for nvcc on Colab.
+_MAGIC = re.compile(r"^[ \t]*%%(?:kernel\b(.*)|cu(?:da)?\b.*|(?:write)?file\b.*\.cuh?\b.*)", re.MULTILINE)
+_PROTOTYPE = rf"{PARENTHESES}\s*;(?!\s*{{)"
 _KERNEL = re.compile(r"__global__\b[^;{}()]*?(\w+)\s*\(")
 
 
@@ -25,7 +27,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class _Cell:
-    variable: str
+    variable: str | None  # a cell for nvcc has none
     source: str
     place: str
 
@@ -33,13 +35,15 @@ class _Cell:
 def read_answers(file: Path, names: Sequence[str]) -> tuple[dict[str, Answer], list[str]]:
     """By exercise, and the names of all the kernels that the file has.
 
-    Of the cells that define an exercise's function, the last one named after it counts, or else the last of all.
+    Of the cells that define an exercise's function, the last one named after it counts, or else the last
+    `%%kernel` cell, or else the last of all.
     """
     cells = list(_of_notebook(file) if file.suffix.lower() == ".ipynb" else _of_source(file))
+    cells.sort(key=lambda cell: cell.variable is not None)
     codes = [blank(ATTRIBUTE, bare(cell.source[:SOURCE_LIMIT])) for cell in cells]
     answers = {}
     for name in names:
-        head = re.compile(rf"(?:\bvoid\s+|__global__\b[^;{{}}()]*\b){re.escape(name)}\s*\(")
+        head = re.compile(rf"(?:\bvoid\s+|__global__\b[^;{{}}()]*\b){re.escape(name)}\s*(?!{_PROTOTYPE})\(")
         defining = [cell for cell, code in zip(cells, codes, strict=True) if head.search(code)]
         named = [cell for cell in defining or cells if cell.variable == name]
         if chosen := (named or defining)[-1:]:
@@ -89,7 +93,8 @@ def _of_source(file: Path) -> Iterator[_Cell]:
     for mark, end in zip(marks, [*(each.start() for each in marks[1:]), len(text)], strict=False):
         shared, line = "" if is_answer else opening, text.count("\n", 0, mark.start())
         padding = "\n" * (line - shared.count("\n"))
-        yield _Cell(mark[1].strip(), shared + padding + text[mark.end() : end], f"the one at line {line + 1}")
+        source = shared + padding + text[mark.end() : end]
+        yield _Cell(mark[1] and mark[1].strip(), source, f"the one at line {line + 1}")
 
 
 def _of_notebook(file: Path) -> Iterator[_Cell]:
@@ -105,7 +110,7 @@ def _of_notebook(file: Path) -> Iterator[_Cell]:
         mark = _MAGIC.search(text)
         # Colab lets comments, such as its #@title, come before a cell's magic.
         if mark and all(line.strip()[:1] in ("", "#") for line in text[: mark.start()].split("\n")):
-            yield _Cell(mark[1].strip(), text[mark.end() :], f"cell {number}")
+            yield _Cell(mark[1] and mark[1].strip(), text[mark.end() :], f"cell {number}")
 
 
 def _plain(text: str) -> str:

@@ -32,6 +32,22 @@ def test_the_last_cell_of_that_name_counts_or_else_the_last(tmp_path):
     assert "// 3" in answers(tmp_path, "a.ipynb", notebook(*cells[2:]))["twice"].source
 
 
+@pytest.mark.parametrize("magic", ["%%writefile week1/a.cu", "%%cuda", "%%cu", '%%cuda -c "-O3"'])
+def test_a_cell_for_nvcc_answers_where_no_kernel_cell_does(tmp_path, magic):
+    cells = [f"%%kernel a\n// ours\n{kernel()}", f"{magic}\n{kernel()}{kernel('thrice')}"]
+    found = answers(tmp_path, "a.ipynb", notebook(*cells, f"%%writefile a.py\n{kernel('thrice')}"))
+    assert found["twice"].source == f"\n// ours\n{kernel()}"
+    assert found["thrice"].source == answers(tmp_path, "a.cu", cells[1])["thrice"].source
+    assert found["thrice"].source == f"\n{kernel()}{kernel('thrice')}"
+
+
+def test_a_prototype_is_no_answer_but_a_stray_semicolon_is(tmp_path):
+    text = "extern __global__ void twice(float* x);\nint main() {}\n" + kernel("thrice").replace(
+        ") {", "); {"
+    )
+    assert list(answers(tmp_path, "a.cu", text)) == ["thrice"]
+
+
 def test_only_kernel_cells_are_read(tmp_path):
     cell = f"%%kernel twice\n{kernel()}"
     cells = [
