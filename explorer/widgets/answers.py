@@ -32,9 +32,20 @@ _MEASURES: dict[str, tuple[str, float]] = {
 }
 _MEASURED = (_SIZE, _TIME, _SHARE, _RATIO, _BANDWIDTH, _THROUGHPUT)
 _MULTIPLES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
-_SYNONYMS = {"way": "pass", "wavefront": "pass", "turn": "pass", "program": "block", "config": "combination"}
+_TYPED_MULTIPLES = _MULTIPLES | {"k": 1e3, "m": 1e6, "g": 1e9, "bn": 1e9}
+_SYNONYMS = {
+    **dict.fromkeys(("way", "wavefront", "turn"), "pass"),
+    **dict.fromkeys(("program", "cta", "threadblock"), "block"),
+    **dict.fromkeys(("config", "configuration"), "combination"),
+    **{"reg": "register", "col": "column", "zeroe": "zero"},
+}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_TYPED = re.compile(rf"[~≈]?\s*(?P<top>[-+]?{_NUMBER})(?:\s*/\s*(?P<bottom>{_NUMBER}))?[\s-]*(?P<unit>\D*)")
+_LEAD = r"[~≈]|about|roughly|[a-z_]+ ?="
+_WORDS = r"(?:[a-z]{2}\d+|(?<= )\d+-[a-z]|\D)*"  # "dp4a" and "32-byte" hold no second number
+_TYPED = re.compile(
+    rf"(?:{_LEAD})?\s*(?P<top>[-+]?{_NUMBER})(?:\s*/\s*(?P<bottom>{_NUMBER}))?[\s-]*(?P<unit>{_WORDS})",
+    re.IGNORECASE,
+)
 _GROUPING = re.compile(r"(?<=\d)(?<!^0)[ ,](?=\d{3}(?!\d))|(?<=\d)_")  # but "0,022" has a decimal comma
 _LONGEST = 100
 
@@ -52,6 +63,7 @@ class Answer:
     value: float
     is_converted: bool = False
     rounding: float = 0.0  # how far off a figure may be for having been read in another unit
+    as_typed: float = math.nan  # before it was converted
 
     def matches(self, expected: float, tolerance: float) -> bool:
         return math.isclose(self.value, expected, rel_tol=max(tolerance, 1e-12), abs_tol=self.rounding)
@@ -73,19 +85,20 @@ def read_answer(typed: str, unit: str | None, question: str = "") -> Answer:
         if given.kind in (_SHARE, _RATIO) or is_named or not given.kind:
             return Answer(value * given.scale)
         raise ExplorerError(f"This asks for a plain number, not for “{word}”.")
-    wanted = _unit(unit)
-    if given.kind and given.kind != wanted.kind:
+    wanted, *others = map(_unit, unit.split(" or "))
+    named = {given.kind, *(() if given.kind in _MEASURED else _things(word))}
+    if given.kind and not any(each.kind in named for each in (wanted, *others)):
         kind = f", which is {given.kind}" if given.kind in _MEASURED else ""
         raise ExplorerError(f"This asks for {unit}, not for “{word}”{kind}.")
     factor = given.scale / wanted.scale if given.kind or wanted.kind not in _MEASURED else given.scale
     if factor == 1:
         return Answer(value)
     is_rounded = wanted.kind in _MEASURED and not found["bottom"]  # a count is exact
-    return Answer(value * factor, True, _rounding(found["top"]) * factor * is_rounded)
+    return Answer(value * factor, True, _rounding(found["top"]) * factor * is_rounded, value)
 
 
 def checked_unit(unit: object) -> str:
-    if not isinstance(unit, str) or not unit.strip() or re.search(r"\d", unit):
+    if not isinstance(unit, str) or not unit.strip() or re.search(r"\b\d", unit):
         checks.refuse("unit", unit, 'a unit or a thing to count, such as "MiB" or "blocks"')
     return str(unit).strip()
 
@@ -107,6 +120,7 @@ def unit_named(question: str) -> str | None:
 
 
 def with_unit(digits: str, unit: str | None) -> str:
+    unit = unit and unit.partition(" or ")[0]
     if unit in (None, "%", "×"):
         return digits + (unit or "")
     return f"{digits} {_singular(unit) if unit and digits == '1' and not _measure(unit) else unit}"
@@ -123,13 +137,19 @@ def _unit(words: str) -> Unit:
     if whole := _measure(words):
         return whole
     first, *rest = words.casefold().split()
-    if first in _MULTIPLES:
+    if first in _TYPED_MULTIPLES:
         unit = _unit(" ".join(rest)) if rest else Unit("")
-        return Unit(unit.kind, unit.scale * _MULTIPLES[first])
+        return Unit(unit.kind, unit.scale * _TYPED_MULTIPLES[first])
     if measure := _measure(first):
         is_rate = rest[:1] in (["per"], ["a"], ["/"]) and rest[1:] in (["second"], ["s"])
         return _measure(f"{first}/s") or Unit(words) if is_rate else measure
     return Unit(_thing(first))
+
+
+def _things(words: str) -> set[str]:
+    """What a phrase may count: "thread blocks" may be blocks, and "threads per block" may not."""
+    counted = re.split(r"/|\s(?:per|an?|each|on|in|for)\s", words.casefold())[0]
+    return set(map(_thing, counted.split()))
 
 
 def _thing(word: str) -> str:

@@ -6,7 +6,7 @@ import ipywidgets
 
 from explorer.errors import ExplorerError
 from explorer.figures import theme
-from explorer.widgets.answers import checked_unit, read_answer, unit_named, with_unit
+from explorer.widgets.answers import Answer, checked_unit, read_answer, unit_named, with_unit
 from explorer.widgets.base import lifetime
 from explorer.widgets.base.parts import Words, as_html, row
 
@@ -80,7 +80,9 @@ class Exercise(Question):
         if given.matches(self.answer, self._tolerance):
             self.feedback.say(f"Right: {self._spelled(self.answer)}.")
         elif given.is_converted:
-            self.feedback.say(f"Not yet: that is {self._spelled(given.value)}. {self._hint}")
+            is_only_unit = Answer(given.as_typed).matches(self.answer, self._tolerance)
+            advice = "The number is right, but look at its unit." if is_only_unit else self._hint
+            self.feedback.say(f"Not yet: that is {self._spelled(given.value)}. {advice}")
         else:
             self.feedback.say(f"Not yet. {self._hint}")
 

@@ -26,9 +26,15 @@ def reply(exercise, typed):
         ("bytes", 1024, ["1,024 bytes", "1 024", "1_024 B", "1 KiB"]),
         ("bytes", 16640, ["16.2 KiB", "16.25 KiB"]),  # the first as the dashboard rounds it
         ("blocks", 3, ["3 blocks", "3 block", "3 Blocks per SM", "3 programs"]),
+        ("blocks", 3, ["3 thread blocks", "3 CTAs", "3 blocks/SM", "about 3", "n = 3"]),
+        ("instructions", 32, ["32 dp4a instructions", "32 instructions a warp"]),
+        ("sectors", 4, ["4 32-byte sectors", "4 whole sectors"]),
+        ("zeros or elements", 46, ["46", "46 zeroes", "46 elements", "46 float32 zeros"]),
+        ("arrays or times", 5, ["5 arrays' worth", "5x"]),
         ("×", 2, ["2x", "2×", "2 times as fast"]),
         ("×", 0.5, ["1/2", "1/2x", ".5"]),
         ("billion operations", 14.8, ["14.8", "14.8 billion", "14.8 GOP", "14,800 million", "1.48e10 ops"]),
+        ("billion operations", 14.8, ["14.8 G", "14.8bn", "14.8 billion int8 operations"]),
         ("TB/s", 3.35, ["3350 GB/s", "3.35 TB per second"]),
     ],
 )
@@ -40,15 +46,18 @@ def test_an_answer_may_carry_its_unit_or_another_of_the_kind(unit, answer, spell
 @pytest.mark.parametrize(
     ("unit", "typed", "said"),
     [
-        ("MiB", "4 MB", "Not yet: that is 3.81 MiB. Think."),
-        ("µs", "4 ms", "Not yet: that is 4,000 µs. Think."),
-        ("blocks", "4 thousand", "Not yet: that is 4,000 blocks. Think."),
+        ("MiB", "4 MB", "Not yet: that is 3.81 MiB. The number is right, but look at its unit."),
+        ("µs", "5 ms", "Not yet: that is 5,000 µs. Think."),
+        ("blocks", "5 thousand", "Not yet: that is 5,000 blocks. Think."),
         ("blocks", "0.00401 thousand", "Not yet: that is 4.01 blocks. Think."),
         ("blocks", "1", "Not yet. Think."),
         ("MiB", "4 us", "This asks for MiB, not for “us”, which is a time."),
         ("MiB", "4 MiB/s", "This asks for MiB, not for “MiB/s”, which is a bandwidth."),
         ("blocks", "4%", "This asks for blocks, not for “%”, which is a percentage."),
         ("blocks", "4 threads", "This asks for blocks, not for “threads”."),
+        ("blocks", "4 threads per block", "This asks for blocks, not for “threads per block”."),
+        ("blocks", "4 KiB blocks", "This asks for blocks, not for “KiB blocks”, which is a size."),
+        ("zeros or elements", "4 elements", "Right: 4 zeros."),
         ("blocks", "4 <b>", "This asks for blocks, not for “&lt;b&gt;”."),
     ],
 )
