@@ -158,7 +158,7 @@ class Lesson:
         setting: tuple[Problem, ConfigLike] | None = None,
         tab: str | None = None,
     ) -> Exercise:
-        """`answer` is in `unit`, by default the one that the question names.
+        """`answer` is in `unit`, by default the one that the question names. "zeros or elements" takes both.
 
         With a `setting`, a button opens it in a dashboard of its own, on `tab`.
         """
@@ -170,10 +170,11 @@ class Lesson:
         """Around code that the reader's edits may break: it says what is wrong, and later cells still run."""
         try:
             yield
-        except (ExplorerError, NameError) as error:
+        except Exception as error:  # the reader's Python may be what is wrong
+            kind = "" if isinstance(error, ExplorerError) else f"{type(error).__name__}: "
             advice = ". Is that the name in the cell that makes it?" * isinstance(error, NameError)
             style = f"white-space:pre-wrap;border-left:3px solid {theme.LIMIT};padding:2px 10px"
-            display(HTML(as_html(f"{error}{advice}", style)))
+            display(HTML(as_html(f"{kind}{error}{advice}", style)))
 
 
 def _time(timing: Timing | None) -> str:
