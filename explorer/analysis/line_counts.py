@@ -34,6 +34,7 @@ def lines_of(stage: Stage, counts: raw.Counts) -> list[Line]:
             )
             sums[site.instruction.line][f"{site.space}_{site.kind}_{unit}"] += cost
             sums[site.instruction.line][fewest] += least
+            sums[site.instruction.line]["atomics"] += traffic.lanes * (site.kind == "atomic")
             sites[site.instruction.line, site.name, site.kind, site.space].append(site)
     accesses = defaultdict(list)
     for (line, *_), its in sites.items():

@@ -23,6 +23,7 @@ class Counts:
     shared_store_wavefronts: int = 0
     shared_atomic_wavefronts: int = 0
     ideal_wavefronts: int = 0  # with no bank conflict
+    atomics: int = 0  # each thread's, in any memory
     barriers: int = 0  # these three count each warp's instructions
     shuffles: int = 0
     tensor_products: int = 0

@@ -12,7 +12,7 @@ from explorer.core.report import Report
 from explorer.core.trace import Trace
 from explorer.course import diagnosis
 from explorer.course.cases import Case, blaming
-from explorer.course.compiling import Refused, compiled, text_of, unset_variable
+from explorer.course.compiling import Refused, compiled, idle_expression, text_of, unset_variable
 from explorer.course.verdict import Verdict
 from explorer.errors import ExplorerError
 from explorer.explanations.words import count
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from explorer.course.exercise import KernelExercise
 
 _VOLATILE = re.compile(r"\b(ld|st)\.volatile(?=\.shared)")
+_PRODUCT = re.compile(r"(@\S+\s+)?\b(wmma\.mma|mma|wgmma\.mma_async)\.(sync|sp)[^;]*;")
 _GETTING_NVRTC = (
     "On Linux and Windows: `pip install cuda-bindings nvidia-cuda-nvrtc`, and restart. "
     "NVIDIA has none for macOS, so open the notebook on Colab or Binder."
@@ -77,10 +78,8 @@ def _tried(case: Case, source: Any) -> dict[str, Any]:
     except ExplorerError as error:
         return {"outcome": "not checked", "message": str(error)}
     if trace.findings or trace.stopped:
-        return diagnosis.of_faults(case, trace, witness, _has_volatile(report)) | {
-            "size": case.label,
-            "trace": trace,
-        }
+        fault = diagnosis.of_faults(case, trace, witness, _has_volatile(report))
+        return fault | idle_expression(report) | {"size": case.label, "trace": trace}
     found = diagnosis.of_overwritten_input(case, traced, witness)
     if trace.mismatch:
         wrong = diagnosis.of_wrong_output(case, trace, witness)
@@ -88,20 +87,24 @@ def _tried(case: Case, source: Any) -> dict[str, Any]:
             wrong |= diagnosis.of_undefined_shuffle(witness)
         elif _changes_with(Witness(spoils_registers=False), case, report, trace):
             wrong |= {"mistake": diagnosis.UNSET_REGISTER, "meaning": diagnosis.NO_ZERO}
+        wrong |= idle_expression(report)
         found = wrong | {"meaning": found["message"]} if found else wrong
-    found = found or (_missed_goal(case.exercise, trace) if case is case.exercise.cases[-1] else None)
+    if not found and case is case.exercise.cases[-1]:
+        found = _missed_goal(case.exercise, trace) or _unused_products(case, report)
     return (found | {"size": case.label} if found else {"outcome": "passed", "message": ""}) | {
         "trace": trace
     }
 
 
-def _traced(case: Case, report: Report, witness: Witness) -> tuple[Trace, Traced]:
-    """`volatile` makes no lane wait for another, so it does not excuse a race in shared memory here."""
+def _traced(case: Case, report: Report, witness: Witness, multiplies: bool = True) -> tuple[Trace, Traced]:
+    """Stricter than `ex.trace`: `volatile` excuses no race in shared memory, and a tile must ask to be aligned."""
     ptx, entry = _ptx_of(report)
+    ptx = _VOLATILE.sub(r"\1", ptx if multiplies else _PRODUCT.sub("", ptx))
 
     def strictly(launch: Launch, steps: float, progress: Progress) -> Traced:
-        program = load(_VOLATILE.sub(r"\1", ptx), entry)
-        return trace_whole(replace(launch, program=program, witness=witness), steps, progress)
+        program = load(ptx, entry)
+        traced = trace_whole(replace(launch, program=program, witness=witness), steps, progress)
+        return replace(traced, findings=traced.findings or diagnosis.unaligned_tiles(program, traced))
 
     trace, ((_, traced),) = traced_report(report, case.exercise.steps, tracer=strictly)
     if trace.complete:
@@ -139,6 +142,16 @@ def _missed_goal(exercise: "KernelExercise", trace: Trace) -> dict[str, Any] | N
                 "goal": goal,
                 "access": access,
             }
+    return None
+
+
+def _unused_products(case: Case, report: Report) -> dict[str, Any] | None:
+    """Their count proves nothing if the output is as right without them."""
+    for goal in case.exercise.goals:
+        asks_for_them = goal.count == "tensor_products" and not goal.is_upper
+        if asks_for_them and _traced(case, report, Witness(), multiplies=False)[0].matches_reference:
+            said = f"The goal is {goal}, but the output does not come from them: it is the same with none."
+            return {"outcome": "misses a goal", "message": f"{said} {_all_right(case.exercise)}"}
     return None
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,26 @@ _ERROR = re.compile(r"^(\S+)\((\d+)\): (?:catastrophic )?error(?: #[\w-]+)?: (.*
 _UNSET = re.compile(
     r'^(\S+)\((\d+)\): warning[^:\n]*: variable "(\w+)" is used before its value', re.MULTILINE
 )
+_NO_EFFECT = re.compile(r"^(\S+)\((\d+)\): warning[^:\n]*: expression has no effect\n(.*)", re.MULTILINE)
 _UNCLOSED = re.compile(r'At end of source: error: expected a "}"\s+\S+\((\d+)\): note')
 _TOO_MUCH_SHARED = re.compile(r"too much shared data \((0x\w+) bytes, (0x\w+) max")
 _MOST_ERRORS = 3
+# For the compiler's words, what a beginner has most likely done.
+_ADVICE = {
+    'expected a ";"': "A missing semicolon is often noticed only on the line after it.",
+    '"#" not expected': "In C a comment starts with `//`.",
+    'operand of "*" must be a pointer': "C has no `**` for a power: multiply, or call `powf`.",
+    "must be a modifiable lvalue": "What is declared `const`, as an input is, can only be read.",
+    "must have pointer-to-object type": "Only an array takes an index, and a matrix argument takes just one: "
+    "`row * columns + column`.",
+    "must have a constant value": "An array's size must be a fixed number, so take the largest that you need.",
+    'overloaded function "atomic': "It takes an address first: `&count` or `&counts[i]`, or a pointer as it is.",
+    '_matrix_sync" matches': "See the order of its arguments. The corner is an address: `&a[i]` or `&tile[0][0]`.",
+}
+_LOST_EXPRESSIONS = {
+    r"\[[^][()]*,": "C has no `[row, column]`: it drops what is before the comma. Work out a single index.",
+    r"__sync\w+\s*;": "A function is called only if `()` follows its name.",
+}
 
 
 class Refused(ExplorerError):
@@ -65,7 +83,7 @@ def compiled(case: Case, source: Any) -> Report:
             raise Refused(_other_parameters(case, text, error), *declaration) from error
         report = with_resources(outline(kernel, None, device))
     except CompileError as error:
-        raise _from_the_compiler(str(error), file, declaration) from error
+        raise _from_the_compiler(str(error), file, code, declaration) from error
     assert report.plan
     for tensor in report.plan.tensors:
         if tensor.name in case.expected and not tensor.is_output:
@@ -75,10 +93,23 @@ def compiled(case: Case, source: Any) -> Report:
 
 def unset_variable(report: Report) -> tuple[int, str] | None:
     """The line and the name of one that is read first. The compiler then picks a value, often a lucky one."""
+    return next(_warnings(report, _UNSET), None)
+
+
+def idle_expression(report: Report) -> dict[str, Any]:
+    """A slip that compiles, and does nothing, as fields of a Verdict."""
+    for line, text in _warnings(report, _NO_EFFECT):
+        for pattern, advice in _LOST_EXPRESSIONS.items():
+            if re.search(pattern, text):
+                return {"mistake": f"Line {line} has an expression with no effect. {advice}"}
+    return {}
+
+
+def _warnings(report: Report, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
     assert report.plan and report.device
     kernel = report.plan.main_stage.kernel
-    warnings = _UNSET.findall(compile_kernel(kernel, report.device.arch or "").log)
-    return next(((int(line), name) for file, line, name in warnings if file == kernel.file), None)
+    found = pattern.findall(compile_kernel(kernel, report.device.arch or "").log)
+    return ((int(line), text) for file, line, text in found if file == kernel.file)
 
 
 def _other_parameters(case: Case, text: str, error: ExplorerError) -> str:
@@ -98,7 +129,7 @@ def _other_parameters(case: Case, text: str, error: ExplorerError) -> str:
     )
 
 
-def _from_the_compiler(log: str, file: str, declaration: list[int]) -> Refused:
+def _from_the_compiler(log: str, file: str, code: str, declaration: list[int]) -> Refused:
     errors = [each for each in dict.fromkeys(_ERROR.findall(log)) if each[0] != "__nv_name_map"]
     if not errors and (brace := _UNCLOSED.search(log)):
         message = (
@@ -120,8 +151,11 @@ def _from_the_compiler(log: str, file: str, declaration: list[int]) -> Refused:
     for where, line, message in errors[:_MOST_ERRORS]:
         said.append(f"Line {line}{f' of {where}' * (where != file)}: {message.rstrip('.')}.")
         lines += [int(line)] * (where == file)
-    if errors[0][2] == 'expected a ";"':
-        said.append("A missing semicolon is often noticed only on the line after it.")
+    unknown = re.match(r'identifier "(\w+)" is undefined', errors[0][2])
+    if advice := [each for words, each in _ADVICE.items() if words in errors[0][2]]:
+        said += advice
+    elif unknown and re.search(rf"\w[\s*&]+{unknown[1]}\s*\([^;{{}}]*\)\s*{{", code):
+        said.append("A function that a kernel calls goes above it, and starts with `__device__`.")
     elif len(errors) > 1:
         said.append("Mend the first error first: the others may follow from it.")
     return Refused(" ".join(said), *dict.fromkeys(lines))

@@ -8,10 +8,13 @@ import numpy as np
 
 from explorer.core.trace import Trace
 from explorer.course.cases import Case
-from explorer.course.usual_outputs import usual_mistake
+from explorer.course.usual_outputs import usual_mistake, wrong_row_length
 from explorer.course.verdict import WrongOutput
 from explorer.ptx.findings import Finding, Kind
+from explorer.ptx.instructions.wmma_rules import POINTER_BYTES
 from explorer.ptx.launch import Traced
+from explorer.ptx.program import Program
+from explorer.ptx.regions import source_name
 from explorer.ptx.witness import Witness, Writers
 
 Fields = dict[str, Any]
@@ -48,7 +51,9 @@ def of_faults(case: Case, trace: Trace, witness: Witness, has_volatile: bool) ->
     told = list(reversed(kinds.values()))[:_MOST_FINDINGS]
     said = [f"{each.kind.capitalize()}: {each.message}" for each in told]
     output = _wrong_output(case, trace, witness) if trace.mismatch else None
-    mistakes = _cause(first, trace, has_volatile), case.mistake_that_gives(trace.outputs) if output else ""
+    mistakes = [_cause(first, trace, has_volatile), case.mistake_that_gives(trace.outputs) if output else ""]
+    if output and (stride := wrong_row_length(output, case.given["arguments"])):
+        mistakes = [stride]
     if trace.matches_reference and first.kind != "out of bounds":
         said.append("The output happens to be right here, but on a GPU it may not be.")
     return {
@@ -76,6 +81,7 @@ def of_wrong_output(case: Case, trace: Trace, witness: Witness) -> Fields:
         "message": f"{trace.mismatch} {said}".rstrip(),
         "lines": tuple(lines),
         "mistake": case.mistake_that_gives(trace.outputs)
+        or wrong_row_length(output, case.given["arguments"])
         or usual_mistake(output, writers, math.prod(case.grid), case.arrays[output.name], is_read),
         "output": output,
     }
@@ -119,6 +125,22 @@ def of_unset_variable(line: int, name: str) -> Fields:
     }
 
 
+def unaligned_tiles(program: Program, traced: Traced) -> tuple[Finding, ...]:
+    """The tracer puts each shared array at a round address, which a GPU need not."""
+    loose = {
+        source_name(each) for each, _ in program.linked.shared if each.size and each.alignment < POINTER_BYTES
+    }
+    for site in traced.counts.traffic:
+        if site.instruction.opcode == "wmma" and site.space == "shared" and site.name in loose:
+            line = site.instruction.line
+            message = (
+                f"Line {line} gives `wmma` a tile in `{site.name}`, and nothing makes that array start at a "
+                f"multiple of {POINTER_BYTES} bytes. Declare it with `alignas({POINTER_BYTES})`."
+            )
+            return (Finding("misaligned", line, message),)
+    return ()
+
+
 def _cause(finding: Finding, trace: Trace, has_volatile: bool) -> str:
     if finding.kind == "out of bounds" and finding.space == "global" and trace.matches_reference:
         return "The output is right otherwise, so a bounds check is missing here, or lets too many threads through."
@@ -128,7 +150,12 @@ def _cause(finding: Finding, trace: Trace, has_volatile: bool) -> str:
         return ""
     one, other = finding.touches
     if one.block != other.block:
-        return "No barrier can mend this, since the threads are in different blocks."
+        if one.verb == other.verb:
+            return "Threads of different blocks write the same element. Each needs its own, so look at the index."
+        return (
+            "No barrier can mend this, since the threads are in different blocks. "
+            "If they all add to this element, use `atomicAdd`. If not, each needs its own."
+        )
     if one.line == other.line and one.verb == other.verb:
         return "Both write the same element: give each thread its own, or let them take turns."
     if has_volatile and one.warp == other.warp:

@@ -20,6 +20,7 @@ COUNTS: dict[str, tuple[str, str, str]] = {
     "shared_store_wavefronts": ("passes that store to shared memory", "shared", "store"),
     "shared_atomic_wavefronts": ("passes of atomics in shared memory", "shared", "atomic"),
     "instructions": ("PTX instructions of warps", "", ""),
+    "atomics": ("atomics", "", ""),
     "barriers": ("arrivals of a warp at a barrier", "", ""),
     "shuffles": ("shuffles", "", ""),
     "tensor_products": ("tensor-core instructions", "", ""),
@@ -55,7 +56,8 @@ class Goal:
         line, (_, space, kind) = max(trace.lines, key=self.of), COUNTS[self.count]
         its = (each for each in line.accesses if space == ("shared" if each.is_shared else "global"))
         access = next((each for each in its if kind in ("", each.kind)), None)
-        said += f" Line {line.line} has {self.of(line):,} of them."
+        share = "all" if self.of(line) == self.of(trace.totals) else f"{self.of(line):,}"
+        said += f" Line {line.line} has {share} of them."
         if access and access.cost > access.least:
             said += f" {access_sentence(line, access)}"
         return said, line, access

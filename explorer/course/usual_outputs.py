@@ -1,11 +1,13 @@
 """The wrong outputs that can be recognised in any exercise."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from explorer.course.verdict import WrongOutput
 from explorer.explanations.words import count
+from explorer.ptx.regions import POISON
 from explorer.ptx.witness import Writers
 
 
@@ -15,7 +17,28 @@ def usual_mistake(
     """`blocks` is the grid's number. `before` is what the output held, and `is_read` whether it was loaded."""
     if _is_transposed(output):
         return "It is the right answer transposed: rows and columns have changed places."
+    if (output.got[output.is_wrong].view(np.uint8) == POISON).mean() > 0.5:
+        return (
+            "It comes from an array that was read before it was written. "
+            "Without `__shared__`, each thread has an array of its own, and sees no other's writes."
+        )
     return " ".join(filter(None, (_unwritten(output, writers, blocks), _not_finite(output, before, is_read))))
+
+
+def wrong_row_length(output: WrongOutput, arguments: Mapping[str, Any]) -> str:
+    """If the elements written are just those that another argument would reach, taken for the rows' length."""
+    if output.got.ndim != 2:
+        return ""
+    (rows, columns), written = np.indices(output.got.shape), np.flatnonzero(output.blocks >= 0)
+    for length in arguments.values():
+        if isinstance(length, int) and length > 1 and len(written) < output.got.size:
+            reached = np.unique(rows * length + columns)
+            if np.array_equal(written, reached[reached < output.got.size]):
+                return (
+                    f"The index takes a row of `{output.name}` to be {length:,} long, but it has "
+                    f"{output.got.shape[1]:,} elements. Multiply the row's number by the length of a row."
+                )
+    return ""
 
 
 def _is_transposed(output: WrongOutput) -> bool:

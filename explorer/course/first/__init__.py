@@ -5,7 +5,9 @@ from importlib import import_module
 
 from explorer import checks
 from explorer.course.exercise import KernelExercise
+from explorer.locations import KERNELS
 
+SOLUTIONS = KERNELS / "first_course"
 _LESSONS = (
     "threads",
     "coalescing",

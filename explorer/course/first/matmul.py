@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.locations import KERNELS
+from explorer.course.first import SOLUTIONS
 
-SOLUTIONS = KERNELS / "first_course"
 TIMED_SIZE = (1024, 1024, 1024)
 
 
@@ -31,9 +30,9 @@ def launch(m: int, n: int, k: int, *, tile: int = 16, dtype: Any = np.float32) -
 
 
 def with_rows_of(length: int, matrix: np.ndarray) -> np.ndarray:
-    """What a kernel sees that takes the matrix's rows to be that long."""
+    """What a kernel sees that takes the matrix's rows to be that long. Past the end, the tracer reads 0."""
     rows, columns = np.indices(matrix.shape)
-    return matrix.take(rows * length + columns, mode="wrap")
+    return np.append(matrix, 0).take(rows * length + columns, mode="clip")
 
 
 def with_tiles_transposed(matrix: np.ndarray) -> np.ndarray:
@@ -51,6 +50,11 @@ def _first_tile_again(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(matrix[np.arange(len(matrix)) % 16])
 
 
+def _without_brackets(b: np.ndarray) -> np.ndarray:
+    rows, columns = np.indices(b.shape)
+    return b.take(rows // 16 * 16 + rows % 16 * b.shape[1] + columns)
+
+
 def _last_term(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return product(a[:, -1:], b[-1:])
 
@@ -63,12 +67,10 @@ def _with_places(a: np.ndarray, b: np.ndarray, place: Callable[..., np.ndarray])
 
 NOTHING_ADDED = {"Every sum is still 0: no product has been added to it.": lambda a, b: 0 * product(a, b)}
 WRONG_ROWS = {
-    "It steps through a by the wrong length: a's rows are k long.": lambda a, b, m: product(
-        with_rows_of(m, a), b
-    ),
-    "It steps through b by the wrong length: b's rows are n long.": lambda a, b, k: product(
-        a, with_rows_of(k, b)
-    ),
+    "It steps through `a` by `m`, but its rows are `k` long.": lambda a, b, m: with_rows_of(m, a) @ b,
+    "It steps through `a` by `n`, but its rows are `k` long.": lambda a, b, n: with_rows_of(n, a) @ b,
+    "It steps through `b` by `m`, but its rows are `n` long.": lambda a, b, m: a @ with_rows_of(m, b),
+    "It steps through `b` by `k`, but its rows are `n` long.": lambda a, b, k: a @ with_rows_of(k, b),
 }
 WRONG_ROUNDS = {
     "Only the last round is in the sums: they must carry on from round to round.": last_round,
@@ -92,9 +94,9 @@ EXERCISES = [
             "It reads along a row of b, and not down a column.": lambda a, b: a @ b.reshape(b.shape[::-1]).T,
         },
         hints=[
-            "Loop over i from 0 to k. Each round adds a's element (row, i) times b's element (i, column).",
-            "Element (r, s) of a matrix is at r * length + s, where length is that of its rows.",
-            "a's rows are k long, so its element is a[row * k + i]. b's rows are n long.",
+            "Loop while `i < k`. Each round adds element (row, i) of `a` times element (i, column) of `b`.",
+            "Element (r, s) of a matrix is at `r * length + s`, where `length` is that of its rows.",
+            "The rows of `a` are `k` long, so its element is `a[row * k + i]`. Those of `b` are `n` long.",
         ],
         solution=SOLUTIONS / "naive_matmul.cu",
         timed_size=TIMED_SIZE,
@@ -102,20 +104,23 @@ EXERCISES = [
     KernelExercise(
         "tiled_matmul",
         launch,
-        sizes=[(32, 48, 32), (20, 40, 24), (1, 1, 1), (35, 3, 50), (64, 64, 64)],
+        sizes=[(64, 48, 32), (20, 40, 24), (1, 1, 1), (35, 3, 50), (64, 64, 64)],
         at_most={"global_load_sectors": 8192},
         mistakes={
             **NOTHING_ADDED,
             **WRONG_ROWS,
             **WRONG_ROUNDS,
-            "Each tile of b is transposed: a thread needs column x of it, of_b[i][x].": lambda a, b: product(
+            "Only `y` is multiplied by the rows' length. The row is `(start + y)`, in brackets.": (
+                lambda a, b: a @ _without_brackets(b)
+            ),
+            "Each tile of b is transposed: a thread needs column `x`, `of_b[i][x]`.": lambda a, b: product(
                 a, with_tiles_transposed(b)
             ),
         },
         hints=[
             "b's tile begins at row `start`. So thread (x, y) loads b's element (start + y, column), "
             "or 0 if that is outside b.",
-            "The sum is the naive kernel's, on the tiles: row y of of_a times column x of of_b, 16 products.",
+            "The sum is the naive kernel's, on the tiles: row `y` of `of_a` times column `x` of `of_b`, 16 products.",
             "It needs two barriers in each round: one before the tiles are read, and one before they are "
             "overwritten. No thread may return early, since the others need what it loads.",
         ],
@@ -141,10 +146,10 @@ EXERCISES = [
             ),
         },
         hints=[
-            "For one i, the thread needs four values of of_a, from its four rows, and four of of_b, "
+            "For one `i`, the thread needs four values of `of_a`, from its four rows, and four of `of_b`, "
             "from its four columns.",
-            "Copy them into from_a[4] and from_b[4]. The first is from_a[r] = of_a[16 * r + y][i].",
-            "Then two nested loops, over r and s, add from_a[r] * from_b[s] to sums[r][s].",
+            "Declare `float from_a[4], from_b[4];` and fill both. The first is `from_a[r] = of_a[16 * r + y][i]`.",
+            "Then two nested loops, over `r` and `s`, add `from_a[r] * from_b[s]` to `sums[r][s]`.",
         ],
         solution=SOLUTIONS / "register_matmul.cu",
         timed_size=TIMED_SIZE,

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.locations import KERNELS
-
-SOLUTIONS = KERNELS / "first_course"
+from explorer.course.first import SOLUTIONS
 
 
 def _subtract_first(n: int) -> dict[str, Any]:

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.locations import KERNELS
-
-SOLUTIONS = KERNELS / "first_course"
+from explorer.course.first import SOLUTIONS
 
 
 def _quarters(n: int) -> np.ndarray:
@@ -59,7 +57,7 @@ EXERCISES = [
         "block_sums",
         lambda n: _sums_of(256, n),
         sizes=[1000, 1, 257, 1024],
-        at_most={"wavefronts": 4 * 64, "sectors": 4 * 48},
+        at_most={"wavefronts": 4 * 64, "sectors": 4 * 48, "atomics": 4 * 8},
         mistakes=_wrong_trees(256),
         hints=[
             "Replace thread 0's loop by one that all the threads run, with `half` = 128, 64, ... 1.",
@@ -72,7 +70,7 @@ EXERCISES = [
         "warp_sums",
         lambda n: _sums_of(32, n),
         sizes=[1000, 1, 33, 1024],
-        at_most={"wavefronts": 0, "sectors": 32 * 6},
+        at_most={"wavefronts": 0, "sectors": 32 * 6, "atomics": 0},
         mistakes={
             **_wrong_trees(32),
             "Each sum is doubled. No lane is 32 away, so that round adds a lane to itself: start at 16.": (
@@ -93,7 +91,12 @@ EXERCISES = [
         "sum_all",
         _sum_all,
         sizes=[(1000, 4), (1, 1), (300, 3), (5001, 2), (4096, 4)],
-        at_most={"global_atomic_sectors": 4, "wavefronts": 4 * 32, "global_load_sectors": 4096 // 8},
+        at_most={
+            "global_atomic_sectors": 4,
+            "wavefronts": 4 * 32,
+            "global_load_sectors": 4096 // 8,
+            "atomics": 4 * 9,
+        },
         mistakes={
             "Only each block's first warp is in the total.": lambda x: [_groups(x, 256)[:, :32].sum()],
             "Each block's first warp is in the total twice.": (

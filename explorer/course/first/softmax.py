@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.locations import KERNELS
+from explorer.course.first import SOLUTIONS
 
-SOLUTIONS = KERNELS / "first_course"
 SIZES = [(4, 100), (1, 1), (5, 7), (3, 33), (4, 512)]
 TRIP = 4 * 512 // 8  # sectors in one array, at the last size
 
@@ -23,7 +22,7 @@ def _scores(rows: int, width: int) -> np.ndarray:
     """In turn a row is ordinary, huge, far below zero, and ordinary but for one huge element."""
     x = _ordinary(rows, width, seed=0)
     x[1::4] += 1000
-    x[2::4] -= 1000
+    x[2::4] -= 1020  # below a maximum that starts at -1000
     x[3::4, width * 2 // 3] += 200
     return x
 
@@ -89,6 +88,7 @@ EXERCISES = [
             _OWN_MAXIMUM: lambda x: x - _of_lane(x, np.maximum),
             f"{_OWN_MAXIMUM} {_FROM_ZERO}": lambda x: x - _of_lane(x, np.maximum).clip(0),
             _FROM_ZERO: lambda x: x - _of_row(x, np.maximum).clip(0),
+            "The maximum starts at `INFINITY`, which nothing beats. It needs a minus.": lambda x: x - np.inf,
             _DOWN: lambda x: x - _of_lane(x, np.maximum, True),
             f"{_DOWN} {_FROM_ZERO}": lambda x: x - _of_lane(x, np.maximum, True).clip(0),
         },

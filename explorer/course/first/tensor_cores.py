@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import matmul
-from explorer.course.first.matmul import SOLUTIONS, TIMED_SIZE, product, with_tiles_transposed
+from explorer.course.first import SOLUTIONS, matmul
+from explorer.course.first.matmul import TIMED_SIZE, product, with_tiles_transposed
 
 
 def launch(m: int, n: int, k: int) -> dict[str, Any]:
@@ -51,9 +51,9 @@ EXERCISES = [
             ),
         },
         hints=[
-            "Each round has three calls: load a tile of a, load a tile of b, and mma_sync.",
+            "Each round has three calls: load a tile of `a`, load a tile of `b`, and `mma_sync`.",
             "a's tile has its corner at (top, start), and b's at (start, left). Index them as in lesson 6.",
-            "a's load is load_matrix_sync(of_a, &a[top * k + start], k). b's rows are n long.",
+            "The first is `load_matrix_sync(of_a, &a[top * k + start], k)`. The rows of `b` are `n` long.",
         ],
         solution=SOLUTIONS / "tensor_matmul.cu",
         timed_size=TIMED_SIZE,
@@ -78,8 +78,8 @@ EXERCISES = [
         hints=[
             "Three things say where a tile lies: the layout, the corner and the leading dimension. "
             "All three change for b.",
-            "The layout is the last word in the type of of_b. The other one is col_major.",
-            "The corner is still element (start, left), which is now b[left * k + start]. "
+            "The layout is the last word in the type of `of_b`. The other one is `col_major`.",
+            "The corner is still element (start, left), which is now `b[left * k + start]`. "
             "How far is it from one column to the next?",
         ],
         solution=SOLUTIONS / "tensor_by_columns.cu",
@@ -99,6 +99,7 @@ EXERCISES = [
             ),
         },
         hints=[
+            "The calls are those of exercise 1, but a corner is now `&tile_a[0][0]`, and its rows are `LDM` long.",
             "A half is two bytes, so a leading dimension of halves must be a multiple of 8. "
             "A row must also hold the tile's 16.",
             "The load reads 16 bytes, four banks, from each of eight rows at once. "

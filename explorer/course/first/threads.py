@@ -6,9 +6,8 @@ import numpy as np
 
 from explorer.algorithms.teaching.declaring import uniform
 from explorer.course.exercise import KernelExercise
-from explorer.locations import KERNELS
+from explorer.course.first import SOLUTIONS
 
-SOLUTIONS = KERNELS / "first_course"
 BLOCK, SIDE = 256, 16
 # Room for a grid-stride loop or a division, but not for a thread that does everyone's work.
 INSTRUCTIONS_PER_WARP = 80

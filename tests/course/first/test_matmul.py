@@ -25,10 +25,13 @@ def test_the_naive_matmul():
         }""",
         mistakes={
             "the last product alone": edited(right, "sum +=", "sum ="),
-            "b's rows are n long": edited(right, "b[i * n", "b[i * k"),
-            "a's rows are k long": edited(right, "a[row * k", "a[row * m"),
+            "through `b` by `k`": edited(right, "b[i * n", "b[i * k"),
+            "through `b` by `m`": edited(right, "b[i * n", "b[i * m"),
+            "through `a` by `m`": edited(right, "a[row * k", "a[row * m"),
             "along a row of b": edited(right, "b[i * n + column]", "b[column * k + i]"),
-            "Out of bounds": [edited(right, "i < k", "i <= k"), edited(right, "a[row * k", "a[row * n")],
+            "through `a` by `n`": edited(right, "a[row * k", "a[row * n"),
+            "row of `c` to be 24 long": edited(right, "c[row * n", "c[row * k"),
+            "Out of bounds": edited(right, "i < k", "i <= k"),
         },
     )
 
@@ -60,7 +63,8 @@ def test_the_tiled_matmul():
             "Out of bounds": edited(right, "start + y < k && column < n ?", "column < n ?"),
             "Uninitialised": edited(right, "float sum = 0;", "float sum = 0; if (row >= m) return;"),
             "b's first tile again": edited(right, "b[(start + y) * n", "b[y * n"),
-            "b's rows are n long": edited(right, "(start + y) * n", "(start + y) * k"),
+            "through `b` by `k`": edited(right, "(start + y) * n", "(start + y) * k"),
+            "in brackets": edited(right, "(start + y) * n", "start + y * n"),
             "Only the last round": edited(right, "    of_a[y][x] =", "    sum = 0, of_a[y][x] ="),
             "tile of b is transposed": edited(right, "of_b[i][x]", "of_b[x][i]"),
             "at most 8,192 sectors loaded, and it has 32,768": edited(NAIVE.solution, "naive_", "tiled_"),

@@ -102,3 +102,11 @@ def test_the_recorded_histogram_is_as_the_lesson_describes():
     assert direct > 20 * private
     kernel = teaching_kernel("histogram_8")
     assert kernel.algorithm.workload(kernel).inputs()["values"].size == 2**22
+
+
+def test_a_barrier_in_a_branch_passes_only_while_the_others_have_nothing_left_to_do():
+    exercise, line = exercise_named("subtract_first"), "if (i < n) y[i] = x[i] - first;"
+    branch = "if (i < n) { __syncthreads(); y[i] = x[i] - first; }"
+    assert exercise.check(edited(starting_code("subtract_first"), line, branch))
+    longer = edited(starting_code("subtract_first"), line, branch + ' printf("done");')
+    assert exercise.check(longer).finding.kind == "divergent barrier"

@@ -6,7 +6,7 @@ import explorer as ex
 from explorer.course.first import exercise_named
 from explorer.course.recorded_times import recorded_time
 from explorer.hardware.catalog import find_device
-from tests.course.first.support import assert_exercise, edited
+from tests.course.first.support import assert_exercise, edited, starting_code
 
 FOLD = "if (t < half) part[t] += part[t + half];"
 
@@ -37,6 +37,13 @@ def test_block_sums():
                 solution, FOLD, "if (t < half) { part[t] += part[t + half]; __syncthreads(); }"
             ),
             "Out of bounds": edited(solution, "i < n ? x[i] : 0", "x[i]"),
+            "at most 32 atomics, and it has 1,024": edited(
+                solution,
+                FOLD,
+                "if (half == 1 && t) atomicAdd(part, part[t]);",
+                "if (t == 0) sums",
+                "if (t == 0) atomicAdd(part, 0), sums",
+            ),
             "first 128 elements": edited(solution, "half = 128", "half = 64"),
             "last round": edited(solution, "half > 0", "half > 1"),
             "passes through shared memory": edited(
@@ -61,6 +68,11 @@ def test_warp_sums():
         mistakes={
             "first 16 elements": edited(solution, "distance = 16", "distance = 8"),
             "last round": edited(solution, "distance > 0", "distance > 1"),
+            "no atomics": edited(
+                starting_code("warp_sums"),
+                "= sum;",
+                "= 0; __syncwarp(); if (i < n) atomicAdd(&sums[i / 32], sum);",
+            ),
             "doubled": edited(solution, "distance = 16", "distance = 32"),
             "only ever adds itself": edited(solution, "shfl_down", "shfl_up"),
             "shuffle": [
@@ -108,6 +120,13 @@ def test_sum_all():
                 edited(solution, "atomicAdd(total, sum)", "*total += sum"),
             ],
             "first warp is in the total.": f"{head} {shuffles} if (t == 0) atomicAdd(total, sum); }}",
+            "at most 36 atomics": f"""{head}
+              if (t == 0) of_warp[0] = 0;
+              __syncthreads();
+              atomicAdd(of_warp, sum);
+              __syncthreads();
+              if (t == 0) atomicAdd(total, of_warp[0]);
+            }}""",
             "twice": edited(solution, "other = 1", "other = 0"),
             "Only lane 0": edited(solution, shuffles, ""),
             "Only thread 0": f"{head} if (t == 0) atomicAdd(total, sum); }}",

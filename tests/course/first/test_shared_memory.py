@@ -39,7 +39,7 @@ def test_transpose_matrix():
         mistakes={
             "stayed where it was": edited(starting_code(name), f"= {BY_ROWS}", f"= {BY_COLUMNS}"),
             "came out as it went in": solution(name, f"= {BY_COLUMNS}", f"= {BY_ROWS}"),
-            "Out of bounds": solution(name, "y_row * rows", "y_row * columns"),
+            "to be 96 long, but it has 32": solution(name, "y_row * rows", "y_row * columns"),
             "Uninitialised": [
                 solution(name, guard, "if (row < rows && column < columns)"),
                 solution(name, guard, ""),

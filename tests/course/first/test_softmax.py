@@ -28,6 +28,8 @@ def test_subtract_maximum():
         }""",
         mistakes={
             "starts at 0": edited(solution, *from_zero),
+            "needs a minus": edited(solution, "-INFINITY", "INFINITY"),
+            "The first is y[2, 0]": edited(solution, "-INFINITY", "-1000"),
             "have yet to share": [
                 edited(solution, SHARE_TOP, ""),
                 edited(solution, SHARE_TOP, "", "-INFINITY", "x[start]"),

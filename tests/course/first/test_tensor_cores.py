@@ -60,6 +60,14 @@ def test_the_first_kernel():
                 right, "start += 16", "start += 8", "start < k", "start <= k - 16"
             ),
             NO_TENSOR_CORE: by_threads("tensor_matmul"),
+            "corner is an address": edited(right, "&a[", "a["),
+            "does not come from them": edited(
+                by_threads("tensor_matmul"),
+                "#include <cuda_fp16.h>",
+                edited(right, "__global__ void tensor_matmul", "__device__ void for_show"),
+                "for (int place",
+                "for_show(a, b, c, m, n, k); __syncthreads(); for (int place",
+            ),
         },
     )
 
@@ -100,6 +108,7 @@ def test_any_depth():
                 edited(FIRST.solution, "tensor_matmul", "tensor_any_depth"),
             ],
             "bank conflicts": [edited(right, "LDM = 24", f"LDM = {length}") for length in (16, 32)],
+            "Declare it with `alignas(32)`": edited(right, "alignas(32) ", ""),
             "Uninitialised": edited(right, "[0][0], LDM", "[0][0], 16"),
             "partial tile is left out": edited(right, "start < k", "start + 16 <= k"),
             NO_TENSOR_CORE: by_threads("tensor_any_depth"),

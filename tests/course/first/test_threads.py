@@ -77,7 +77,7 @@ def test_add_to_rows():
             "instructions": solution(
                 "add_to_rows", "if (row < rows &&", "for (row = 0; row < rows; ++row) if ("
             ),
-            "Race": solution("add_to_rows", "row * columns", "row * rows"),
+            "to be 20 long, but it has 40": solution("add_to_rows", "row * columns", "row * rows"),
             "Out of bounds": [
                 solution("add_to_rows", "row < rows && ", ""),
                 solution("add_to_rows", "&&", "||"),
