@@ -1,6 +1,7 @@
 """Each lesson of the first course runs from top to bottom, whatever its kernel cells hold."""
 
 import json
+from itertools import pairwise
 
 import nbformat
 import pytest
@@ -63,6 +64,16 @@ def test_it_is_stored_clean_and_can_set_up_colab(path):
     notebook, start = (nbformat.read(each, as_version=4) for each in (path, NOTEBOOKS / "start.ipynb"))
     assert "widgets" not in notebook.metadata and notebook.cells[1].source == start.cells[1].source
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+
+
+def test_all_give_the_same_advice_and_it_holds():
+    lessons = [[cell.source for cell in nbformat.read(path, as_version=4).cells] for path in LESSONS]
+    (advice,) = {cells[0].splitlines()[-1] for cells in lessons}
+    assert "run its cell and then its check" in advice
+    for cell, following in (pair for cells in lessons for pair in pairwise(cells)):
+        if cell.startswith("%%kernel "):
+            assert following == 'lesson.check("{0}", {0})'.format(cell.split()[1])
+        assert "noqa" not in cell
 
 
 def test_each_exercise_is_in_one_lesson_with_hints_and_a_solution():
