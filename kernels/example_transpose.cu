@@ -1,4 +1,4 @@
-// The kernel of the last lesson: a transpose that turns each tile in shared memory.
+// The kernel of lesson 11: a transpose that turns each tile in shared memory.
 // Its knobs are TILE, ROWS (of threads in a block) and PAD (words after each row of the tile).
 __global__ void transpose(const float* x, float* y, int n) {
   __shared__ float tile[TILE][TILE + PAD];

@@ -8,7 +8,6 @@ from typing import Any
 import ipywidgets
 from IPython.display import HTML, Markdown, display
 
-from explorer.algorithms.user.kernel import Kernel
 from explorer.analysis.analyze import ConfigLike, analyze, outline
 from explorer.analysis.measure import measure
 from explorer.core.config import Config
@@ -119,22 +118,9 @@ class Lesson:
         """Show what comes of an answer to one of the first course's exercises."""
         display(exercise_named(name).check(source))
 
-    def teaching_kernel(self, name: str) -> Kernel:
-        """At the size at which it was recorded."""
-        return recorded_times.teaching_kernel(name)
-
     def recorded_time(self, name: str, /, **knobs: Any) -> float:
         """A teaching kernel's microseconds: its fastest config's, if the knobs leave several."""
         return recorded_times.recorded_time(name, self.device, **knobs)
-
-    def recorded_times(self, *names: str, **knobs: Any) -> None:
-        """A table of these teaching kernels' configs: all, or those with these knobs."""
-        rows = [
-            [name, ", ".join(f"{knob} = {value}" for knob, value in config.items()), format_time(time)]
-            for name in names
-            for config, time in recorded_times.recorded_times(name, self.device, **knobs)
-        ]
-        display(HTML(table_html(["Kernel", "With", f"Time on {self.device.name}, recorded"], rows)))
 
     def show_sectors(self, warps: warp_pictures.Warps) -> ipywidgets.Widget:
         """For each label, a function from a lane to its index in an array of floats in global memory."""
