@@ -143,10 +143,13 @@ def first_mismatch(outputs: Arrays, expected: dict[str, Expected]) -> str:
         got = outputs[name]
         if wrong := wanted.mismatches(got):
             place = np.unravel_index(wanted.wrong(got).argmax(), got.shape)
+            element = f"{name}[{', '.join(map(str, place))}]"
+            values = f"is {got[*place]!s} and not {wanted.values[*place]!s}"
+            if wrong == 1:
+                return f"The output is wrong in one element: {element} {values}."
             return (
                 f"The output is wrong: {wrong:,} of the {got.size:,} elements of `{name}` differ from the reference. "
-                f"The first is {name}[{', '.join(map(str, place))}], which is {got[*place]!s} "
-                f"and not {wanted.values[*place]!s}."
+                f"The first is {element}, which {values}."
             )
     return ""
 

@@ -1,20 +1,15 @@
-"""The teaching kernels, and their recorded times, which are found without making a kernel's arrays."""
+"""The teaching kernels' recorded times, which are found without making a kernel's arrays."""
 
 from functools import cache
 from typing import Any
 
 from explorer import checks
 from explorer.algorithms.teaching import TEACHING
-from explorer.algorithms.user.kernel import Kernel
 from explorer.errors import ExplorerError
 from explorer.hardware.device import Device
 from explorer.validation import teaching
 
 _load = cache(teaching.load)
-
-
-def teaching_kernel(name: str) -> Kernel:
-    return TEACHING[checks.name("kernel", name, TEACHING)](True)
 
 
 def recorded_times(name: str, device: Device, /, **knobs: Any) -> list[tuple[dict[str, Any], float]]:

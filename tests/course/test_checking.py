@@ -67,6 +67,7 @@ WRONG_ANSWERS = [
         twice(RIGHT + "\n__syncthreads(); if (i == 9) y[i] = 0;\nif (i == 20) y[i] = 1;"),
         (4,),
     ),
+    ("wrong in one element: y[7] is 0.0 and not", twice("if (i < n) y[i] = (i != 7) * 2 * x[i];"), (3,)),
     ("That is the square", twice("if (i < n) y[i] = x[i] * x[i];"), (3,)),
     ("starts out as NaN", twice("if (i < n) y[i] += 2 * x[i];"), (3,)),
     ("infinity in 150 elements", twice("if (i < n) y[i] = expf(100 * x[i]);"), (3,)),

@@ -2,8 +2,8 @@
 
 import pytest
 
+from explorer.algorithms.teaching import TEACHING
 from explorer.course.first import exercises
-from explorer.course.recorded_times import teaching_kernel
 from tests.course.first.support import assert_exercise, edited, solution, starting_code
 
 LOOP = "for (int i = thread; i < n; i += threads)"
@@ -84,4 +84,4 @@ def test_the_stated_goals_are_the_sectors_that_the_arrays_fill(name, sectors):
 
 
 def test_the_timed_matrix_has_the_stated_size():
-    assert teaching_kernel("outer_sum_12").minimum_bytes == 4 * (4096 * 4096 + 2 * 4096)
+    assert TEACHING["outer_sum_12"](True).minimum_bytes == 4 * (4096 * 4096 + 2 * 4096)

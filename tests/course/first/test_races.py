@@ -1,7 +1,8 @@
 """Lesson 4: its exercises, and what its prose says."""
 
+from explorer.algorithms.teaching import TEACHING
 from explorer.course.first import exercise_named
-from explorer.course.recorded_times import recorded_time, teaching_kernel
+from explorer.course.recorded_times import recorded_time
 from explorer.hardware.catalog import find_device
 from tests.course.first.support import assert_exercise, edited, starting_code
 
@@ -100,7 +101,7 @@ def test_the_recorded_histogram_is_as_the_lesson_describes():
         recorded_time("histogram_8", find_device("H100"), PRIVATE=each, BLOCKS=2048) for each in (0, 1)
     )
     assert direct > 20 * private
-    kernel = teaching_kernel("histogram_8")
+    kernel = TEACHING["histogram_8"](True)
     assert kernel.algorithm.workload(kernel).inputs()["values"].size == 2**22
 
 

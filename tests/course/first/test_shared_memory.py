@@ -2,8 +2,8 @@
 
 import pytest
 
+from explorer.algorithms.teaching import TEACHING
 from explorer.course.first import exercises
-from explorer.course.recorded_times import teaching_kernel
 from tests.course.first.support import assert_exercise, edited, solution, starting_code
 
 BY_ROWS, BY_COLUMNS = "tile[threadIdx.y][threadIdx.x]", "tile[threadIdx.x][threadIdx.y]"
@@ -78,4 +78,4 @@ def test_the_stated_goals_are_the_sectors_that_the_arrays_fill(name, sectors):
 
 
 def test_the_timed_image_has_the_stated_size():
-    assert teaching_kernel("rotate").minimum_bytes == 2 * 4 * 3072 * 3072
+    assert TEACHING["rotate"](True).minimum_bytes == 2 * 4 * 3072 * 3072

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import explorer as ex
-from explorer.course.recorded_times import teaching_kernel
+from explorer.algorithms.teaching import TEACHING
 from explorer.widgets.lesson import Lesson
 from tests.course.first.support import assert_exercise, solution
 
@@ -96,6 +96,6 @@ def test_the_first_kernel_writes_four_elements_however_many_blocks_it_has(blocks
 
 
 def test_the_timed_kernel_and_the_gpu_are_as_described():
-    lesson, saxpy = Lesson("H100"), teaching_kernel("saxpy")
+    lesson, saxpy = Lesson("H100"), TEACHING["saxpy"](True)
     assert lesson.device.threads_per_block == 1024
     assert saxpy.minimum_bytes == 12 * 2**23
