@@ -16,7 +16,7 @@ from explorer.course.goals import goals_of
 from explorer.course.verdict import Verdict
 from explorer.errors import ExplorerError
 
-STEPS = 1.5e6  # of the tracer at one size, each about a microsecond
+STEPS = 7.5e5  # of the tracer at one size: a short wait if endless, and thrice what the first course needs
 _HINTS = 'a list of sentences, such as ["Which threads lie past the end?"]'
 
 
