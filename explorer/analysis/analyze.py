@@ -1,6 +1,6 @@
 """A Report for any problem, config and device, with no GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -35,6 +35,7 @@ from explorer.units import format_bytes, format_time, round_up
 ConfigLike = Config | type[Config] | str | None
 DeviceLike = Device | str | None
 _AFTER_COMPILING = ("resources", "occupancy", "timing")
+_MOSTLY_TOUCHED = 0.75  # of the arrays' bytes
 # A dashboard plans the same neighbours for its scan, its suggestions and its tabs. A user's kernel holds arrays,
 # and rules that may answer differently next time.
 _remembered_plan = lru_cache(maxsize=1024)(make_plan)
@@ -151,7 +152,20 @@ def with_trace(compiled: Report, progress: Progress = bool, cache: Cache = "cold
         reason = why_no_compiler(compiled.device, stage.kernel.language) or "It was not compiled here"
         missing = {"compiler": f"{reason}, so the register count is a guess."}
     plan, stages = replace(compiled.plan, stages=(stage,)), (stage_report(stage, resources, compiled.device),)
+    is_sound = not trace.findings and trace.matches_reference is not False
+    if is_sound and not compiled.main.stage.work.dram_bytes:  # no bytes_moved was stated
+        plan = replace(plan, notes=(*plan.notes, *_untouched_note(compiled.problem, work.dram_bytes)))
     return with_prediction(replace(compiled, plan=plan, stages=stages, trace=trace, missing=missing), cache)
+
+
+def _untouched_note(problem: Problem, traced_bytes: float) -> Iterator[str]:
+    """As of a table or a paged cache. The traced bytes differ among configs, so they could not rank them."""
+    if traced_bytes < _MOSTLY_TOUCHED * problem.minimum_bytes:
+        figure = "throughput" if problem.unit == "B" else "roofline"
+        yield (
+            f"The {figure} counts every array whole, {format_bytes(problem.minimum_bytes)}, but the kernel "
+            "touches only part of that. Give bytes_moved to set it right."
+        )
 
 
 def _with_register_step(outlined: Report) -> Report:

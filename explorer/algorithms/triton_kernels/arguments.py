@@ -57,10 +57,13 @@ def kept(name: str, value: Any) -> Any:
     """With a private copy of each tensor and jitted function. One in a tuple is named as in `xs[0]`."""
     if isinstance(value, tuple | list):
         return _like(value, [kept(f"{name}[{index}]", each) for index, each in enumerate(value)])
-    if is_descriptor(value):
+    if is_descriptor(value) and name not in internals.option_defaults():  # extern_libs is a dict too
         return GivenDescriptor.of(f"arguments[{name!r}]", value)
     if is_tensor(value):
         return (GivenTensor.empty if 0 in value.shape else GivenTensor.of)(f"arguments[{name!r}]", value)
+    if internals.is_reinterpreted(value):
+        base = kept(name, value.base)
+        return replace(base, stand_in=replace(base.stand_in, dtype=value.dtype), is_reinterpreted=True)
     if internals.definition_of(value):
         return snapshot_of(value)
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
@@ -83,12 +86,11 @@ def for_rules(value: Any) -> Any:
 
 
 def for_heuristics(value: Any) -> Any:
-    return _mapped(value, lambda tensor: tensor.stand_in)
+    return _mapped(value, lambda tensor: tensor.for_heuristics)
 
 
 def for_the_compiler(value: Any) -> Any:
-    """A type goes by its name, so that the compiler's process need not import PyTorch."""
-    return _mapped(value, lambda tensor: replace(tensor.stand_in, dtype=tensor.array.dtype.name))
+    return _mapped(value, lambda tensor: tensor.for_the_compiler)
 
 
 def with_block_shapes(keywords: dict[str, Any], hook: Callable[..., Any] | None) -> dict[str, Any]:

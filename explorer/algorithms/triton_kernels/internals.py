@@ -15,7 +15,13 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, CompilationError, make_backend
 from triton.runtime.autotuner import Autotuner, Heuristics
-from triton.runtime.jit import JITCallable, JITFunction, KernelInterface, create_function_from_signature
+from triton.runtime.jit import (
+    JITCallable,
+    JITFunction,
+    KernelInterface,
+    TensorWrapper,
+    create_function_from_signature,
+)
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 _ANY_TARGET = GPUTarget("cuda", 80, 32)  # all of NVIDIA's specialise arguments alike
@@ -44,12 +50,15 @@ class Binary(NamedTuple):
 
 
 def undecorated(kernel: Any) -> Decorators:
+    """Libraries have launchers of their own, which keep what they wrap in `fn` as Triton's do."""
     configs, prune, heuristics = [], None, list[Any]()
-    while isinstance(kernel, Autotuner | Heuristics):
+    while isinstance(getattr(kernel, "fn", None), KernelInterface):
         if isinstance(kernel, Autotuner):
             configs, prune = list(kernel.configs), kernel.early_config_prune
-        else:
+        elif isinstance(kernel, Heuristics):
             heuristics += kernel.values.items()
+        elif hasattr(kernel, "launchers"):  # Inductor's autotuner, whose configs move there as they compile
+            configs = list(kernel.configs or (each.config for each in kernel.launchers))
         kernel = kernel.fn
     return Decorators(kernel, configs, prune, heuristics)
 
@@ -73,6 +82,11 @@ def definition_of(value: Any) -> Definition | None:
 
 def unwrapped(value: Any) -> Any:
     return value.value if isinstance(value, triton.language.constexpr) else value
+
+
+def is_reinterpreted(value: Any) -> bool:
+    """What `triton.reinterpret` gives: a tensor as its `base`, under another `dtype`."""
+    return isinstance(value, TensorWrapper)
 
 
 def constexpr_names(jitted: Any) -> list[str]:

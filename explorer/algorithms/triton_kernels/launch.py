@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -200,6 +201,9 @@ class TritonLaunch(Launch):
     def _pruned(self, prune: Callable[..., Any], configs: list[Any]) -> list[Any]:
         """A launch passes some arguments by position and some by name, and this function may look in either."""
         named = {name: passing.for_heuristics(value) for name, value in self._arguments.items()}
+        for name, heuristic in self.function.heuristics:
+            with suppress(Exception):  # one that is under the autotuner may need a config
+                named[name] = heuristic(named)
         has_keywords = any(
             each.kind is each.VAR_KEYWORD for each in inspect.signature(prune).parameters.values()
         )

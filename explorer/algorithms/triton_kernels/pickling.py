@@ -49,16 +49,20 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file)
         self.excerpts: list[Excerpt] = []
         self.named: list[str] = []  # the values of global variables
+        self._modules: set[str] = set()  # of the user's jitted functions
         self._kernels_path = None if is_kernel else ""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, _Part):
             return _module, (value.name,), value.members
+        if isinstance(value, FunctionType) and value.__module__ in self._modules:
+            return self._dynamic_function_reduce(value)  # by value: its module may import much, or be edited
         if (definition := internals.definition_of(value)) is None:
             return super().reducer_override(value)
         function = definition.function
         if _is_tritons_own(function):
             return getattr, (sys.modules[function.__module__], function.__name__)
+        self._modules.add(function.__module__)
         excerpt = self._excerpt(definition)
         self.excerpts.append(excerpt)
         self.named.append(repr(definition.settings))

@@ -1,7 +1,7 @@
 """NumPy arrays, `ex.Array`s and PyTorch tensors as Triton's launcher sees a tensor."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ class TensorStandIn:
     strides: tuple[int, ...]  # in elements
     itemsize: int
     misalignment: int = 0  # bytes
+    values: Any = field(default=None, repr=False, compare=False)  # the copy, which answers all else
 
     device = SimpleNamespace(type="cuda", index=0)
     is_cuda = True
@@ -38,11 +39,11 @@ class TensorStandIn:
     def dim(self) -> int:
         return self.ndim
 
-    def size(self, axis: int | None = None) -> Any:
-        return self.shape if axis is None else self.shape[axis]
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
 
-    def stride(self, axis: int | None = None) -> Any:
-        return self.strides if axis is None else self.strides[axis]
+    def stride(self, dim: int | None = None) -> Any:
+        return self.strides if dim is None else self.strides[dim]
 
     def numel(self) -> int:
         return math.prod(self.shape)
@@ -63,6 +64,15 @@ class TensorStandIn:
     def __len__(self) -> int:
         return self.shape[0]
 
+    def __getitem__(self, index: Any) -> Any:
+        return self.values[index]
+
+    def __getattr__(self, name: str) -> Any:
+        """Nothing that would change the copy, or that it could answer only of its own storage."""
+        if self.values is None or name.startswith("_") or name.endswith("_") or "storage" in name:
+            raise AttributeError(f"a tensor has no {name} here")
+        return getattr(self.values, name)
+
 
 @dataclass(frozen=True)
 class GivenTensor:
@@ -72,6 +82,7 @@ class GivenTensor:
     value: Any = field(repr=False)  # for the user's own functions: a PyTorch tensor stays one
     stand_in: TensorStandIn
     start: int = field(default=0, repr=False, compare=False)  # the original's address, if it had memory
+    is_reinterpreted: bool = False  # the kernel sees another type than the array's
 
     @classmethod
     def of(cls, what: str, given: Any) -> Self:
@@ -100,6 +111,16 @@ class GivenTensor:
         array = as_numpy(what, given) if is_torch_tensor(given) else given
         strides = dense(array.shape).strides
         return cls(array, given, TensorStandIn(given.dtype, array.shape, strides, array.dtype.itemsize))
+
+    @property
+    def for_heuristics(self) -> TensorStandIn:
+        return replace(self.stand_in, values=self.value)
+
+    @property
+    def for_the_compiler(self) -> TensorStandIn:
+        """A type goes by its name, so that the compiler's process need not import PyTorch."""
+        dtype = str(self.stand_in.dtype) if self.is_reinterpreted else self.array.dtype.name
+        return replace(self.stand_in, dtype=dtype)
 
     def tensor(self, name: str, *, is_output: bool) -> Tensor:
         storage: Any = RowMajor() if self.stand_in.is_contiguous() else StridedStorage(self.stand_in.strides)

@@ -48,6 +48,7 @@ class Rule:
     def dimensions(self, values: Mapping[str, Any], *, round_up: bool) -> Dim3:
         result = self(values)
         sizes = list(result) if isinstance(result, tuple | list) or np.ndim(result) == 1 else [result]
+        sizes = [size.item() if getattr(size, "shape", None) in ((), (1,)) else size for size in sizes]
         is_sound = all(_is_size(size, 1e-9) and (round_up or size == int(size)) for size in sizes)
         if not is_sound or not 1 <= len(sizes) <= 3:
             wanted = "numbers" if round_up else "whole numbers"
