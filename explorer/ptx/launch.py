@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -93,8 +93,8 @@ def trace(launch: Launch, whole_steps: float, progress: Progress = lambda share:
     clusters = total // cluster
     count = min(clusters, max(_FEWEST_SAMPLED - (cluster > 1), _SAMPLED_THREADS // (width * cluster)))
     sampled, steps = _run_sample(launch, clusters, count, progress)
-    if sampled.stopped and sampled.stopped.endswith(_WAITS_FOR_OTHERS) and total * width <= whole_steps:
-        return trace_whole(launch, whole_steps + SAMPLE_STEPS, progress)
+    if sampled.stopped and sampled.stopped.endswith(_WAITS_FOR_OTHERS):
+        return _trace_waiting(launch, sampled, whole_steps, progress)
     if sampled.complete or sampled.stopped:
         return sampled
     if sampled.whole_steps <= whole_steps:
@@ -105,6 +105,19 @@ def trace(launch: Launch, whole_steps: float, progress: Progress = lambda share:
     elif (more := min(clusters, 16 * count, int(count * _CHEAP_STEPS / steps))) >= 2 * count:
         return _run_sample(launch, clusters, more, progress)[0]
     return sampled
+
+
+def _trace_waiting(launch: Launch, stopped: Traced, whole_steps: float, progress: Progress) -> Traced:
+    """Blocks that wait for others mostly wait for earlier ones, as a chained scan's do. So the first few can run."""
+    count, steps = stopped.blocks // math.prod(launch.program.linked.cluster), whole_steps + SAMPLE_STEPS
+    first, _ = _run(launch, np.arange(count), SAMPLE_STEPS, lambda _: progress(0), may_skip=True)
+    threads = math.prod(launch.grid) * round_up(math.prod(launch.block), 32)
+    if threads <= whole_steps and (first.stopped or first.whole_steps <= steps):
+        whole = trace_whole(launch, steps, progress)
+        is_endless = any(each.kind == "endless" for each in whole.findings)
+        if not is_endless or threads <= _BATCH_THREADS:  # else the launch may just be long
+            return whole
+    return stopped if first.stopped else replace(first, is_rough=True)
 
 
 def trace_whole(launch: Launch, steps: float, progress: Progress = lambda share: None) -> Traced:
@@ -204,7 +217,9 @@ def _run(
             stopped = str(error)
         except Stuck as error:
             stopped = f"The loop on line {error.line} {_WAITS_FOR_OTHERS}"
-            if count == total:
+            if count == total and not (
+                machine.skipper and machine.skipper.rounds
+            ):  # which might have written it
                 stopped = f"The loop on line {error.line} waits for a value that no thread will ever write."
                 run.findings.add("endless", error.line, stopped)
         except OutOfSteps as error:

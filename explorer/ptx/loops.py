@@ -159,7 +159,7 @@ class Skipper:
                 if is_hurried and period != hurried_periods[-1] and not pace.is_steady:
                     continue
                 if times := self._skip(pace, is_hurried):
-                    self.rounds += round(times * period)
+                    self.rounds += max(1, round(times * period))  # even if only a few blocks skipped
                     rounds.clear()
                     return
 

@@ -70,6 +70,7 @@ class Machine:
         self._spinning: list[tuple[BasicBlock, np.ndarray]] = []
         self._meeting: list[tuple[BasicBlock, np.ndarray]] = []  # at a __syncwarp, for lanes on other paths
         self._last_spin: dict[object, np.ndarray] = {}
+        self._all_spin = False  # at that last spin
         self._rounds: Counter[BasicBlock] = Counter()  # of each loop that is running
 
     def run(self) -> None:
@@ -102,7 +103,8 @@ class Machine:
             self._waits.made_progress()
         if self._spinning and not released:
             self._check_progress()
-        else:
+            self._all_spin = not (self._barriers.waiting or self._waits.blocks)
+        elif not self._all_spin:  # else these barriers are the polling loops' own, as in Triton's
             self._last_spin = {}
         released = released or self._waits.time_out()
         self._is_deadlocked = not (released or self._spinning)

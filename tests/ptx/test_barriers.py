@@ -115,4 +115,4 @@ def test_a_wait_for_what_nobody_writes_is_endless():
 def test_blocks_that_wait_for_each_other_run_whole_if_they_can_and_are_never_called_endless():
     assert assert_silent(CHAIN, blocks=12, block=512).outputs["y"][:12].tolist() == list(range(1, 13))
     trace, _ = traced(CHAIN, blocks=12, block=512, steps=1)
-    assert not trace.findings and "outside the sample" in trace.stopped
+    assert not (trace.findings or trace.stopped) and trace.traced_blocks < 12 and trace.is_rough

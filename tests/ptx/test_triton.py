@@ -8,6 +8,7 @@ import pytest
 
 import explorer as ex
 from explorer.algorithms.triton_examples import TRITON_EXAMPLES, declaring
+from explorer.ptx import loops
 
 triton = pytest.importorskip("triton", reason="Triton runs on Linux only: pip install '.[triton]'")
 tl = triton.language
@@ -212,3 +213,49 @@ def test_pipelined_loops_of_unequal_length_are_skipped_and_counted_right(device)
 def test_tensor_memory_stops_the_trace_with_the_reason():
     stopped = example_trace("matmul", "B200").stopped
     assert "Blackwell's tensor memory" in stopped and "tcgen05" in stopped
+
+
+@triton.jit
+def one_long_program(y, short, long):
+    places = tl.program_id(0) * 512 + tl.arange(0, 512)
+    for _ in range(long if tl.program_id(0) == 0 else short):
+        tl.store(y + places, tl.cumsum(tl.load(y + places) * 0 + 1) + tl.load(y + places))
+        tl.debug_barrier()
+
+
+def test_a_choice_between_two_arguments_is_no_stray_access():
+    trace = ex.trace(
+        ex.Kernel(one_long_program, arguments={"y": zeros(2, 512), "short": 2, "long": 3}, grid=2)
+    )
+    assert not trace.findings and trace.outputs["y"][:, 0].tolist() == [3, 2]
+
+
+def test_rounds_that_only_one_program_skips_do_not_pass_for_a_whole_run(monkeypatch):
+    monkeypatch.setattr(loops, "_LEAST_SAVED", 1)
+    arguments = {"y": zeros(16, 512), "short": 5, "long": 9}
+    trace = ex.trace(ex.Kernel(one_long_program, arguments=arguments, grid=16))
+    assert trace.complete and trace.outputs["y"][:2, 0].tolist() == [9, 5]
+
+
+@triton.jit
+def relay(done, first):
+    if tl.program_id(0) != first:
+        while tl.atomic_add(done + tl.program_id(0) - 1, 0) == 0:
+            pass
+    tl.atomic_xchg(done + tl.program_id(0), 1)
+
+
+def test_programs_that_wait_for_earlier_ones_are_sampled_from_the_start():
+    kernel = ex.Kernel(relay, arguments={"done": zeros(4000, dtype=np.int32), "first": 0}, grid=4000)
+    report = ex.analyze(kernel)
+    assert not (report.trace.findings or report.trace.stopped or report.timing.is_bound)
+
+
+def test_a_wait_that_never_ends_is_told_from_a_long_one():
+    @triton.jit
+    def locked(lock):
+        while tl.atomic_cas(lock, 0, 1) == 1:
+            pass
+
+    (finding,) = ex.trace(ex.Kernel(locked, arguments={"lock": zeros(1, dtype=np.int32)}, grid=2)).findings
+    assert "no thread will ever write" in finding.message

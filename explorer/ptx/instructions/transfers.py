@@ -17,16 +17,18 @@ def _load(instruction: Instruction) -> Step:
     writes, dtype = [writer(each, kind) for each in elements(targets)], TYPES[kind]
     size, addresses = dtype.itemsize * vector_length(instruction), address_reader(address)
     is_parameter = instruction.space == "param" and isinstance(address.base, Immediate)
+    # A choice between two arguments compiles to one between their addresses, cut to 32 bits.
+    base = base_of(PARAMETER_SLOT) if instruction.space == "param" else 0
 
     def step(threads: Threads) -> None:
         if is_parameter:  # the same for every thread, so it stays one element
             start = address.base.value + address.offset - base_of(PARAMETER_SLOT)
             loaded = threads.memory.regions[PARAMETER_SLOT].data[start : start + size]
         elif instruction in threads.memory.idle:
-            threads.memory.touch(threads, instruction, "load", addresses(threads), size)
+            threads.memory.touch(threads, instruction, "load", addresses(threads) | base, size)
             return
         else:
-            loaded = threads.memory.load(threads, instruction, addresses(threads), size)
+            loaded = threads.memory.load(threads, instruction, addresses(threads) | base, size)
         columns = loaded.view(dtype).reshape(-1, len(writes))
         for place, write in enumerate(writes):
             write(threads, np.ascontiguousarray(columns[:, place]))
