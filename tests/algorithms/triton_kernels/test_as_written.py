@@ -6,6 +6,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
+from importlib import import_module
+from types import SimpleNamespace
 
 import cloudpickle
 import numpy as np
@@ -74,3 +76,59 @@ def test_threads_can_restore_one_function_at_once(monkeypatch):
     monkeypatch.setattr(inspect, "getsourcelines", lambda each: time.sleep(next(delays, 0)) or read(each))
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(restored, range(2))) == [scale.src] * 2
+
+
+class Launcher(triton.KernelInterface):
+    def __init__(self, fn, **own):
+        vars(self).update(own, fn=fn)
+
+
+def test_a_librarys_own_launcher_is_looked_through():
+    configs = [triton.Config({"BLOCK": size}) for size in (128, 256)]
+    launchers = [SimpleNamespace(config=each) for each in configs]
+    for function in (
+        Launcher(triton.autotune(configs, key=[])(scale)),
+        Launcher(scale, configs=configs, launchers=[]),
+        Launcher(scale, configs=None, launchers=launchers),
+    ):
+        kernel = scaling(function=function)
+        assert outline(kernel, kernel.config(BLOCK=256), "A100").plan.main_stage.grid == (4, 1, 1)
+
+
+def test_pruning_sees_the_heuristics_above_it_and_they_can_read_a_tensor():
+    def prune(configs, _, FACTOR, **others):
+        return [each for each in configs if each.kwargs["BLOCK"] > 100 * FACTOR]
+
+    configs = [triton.Config({"BLOCK": size}) for size in (128, 256)]
+    tuned = triton.autotune(configs, key=[], prune_configs_by={"early_config_prune": prune})(scale)
+    rule = {"FACTOR": lambda given: int(given["x"][2] + given["x"].min())}
+    assert outline(scaling(function=triton.heuristics(rule)(tuned)), None, "A100").config.BLOCK == 256
+
+
+def test_a_reinterpreted_tensor_a_tensor_in_the_grid_and_extern_libs():
+    bits = X.view(np.int32).view(type("Bits", (np.ndarray,), {"data_ptr": None, "device": None}))
+    arguments = {"x": triton.reinterpret(bits, tl.float32), "y": 0 * X, "n": X.size, "extern_libs": {}}
+    kernel = ex.Kernel(scale, arguments=arguments | {"BLOCK": 256}, grid=(np.array(4),))
+    assert np.array_equal(ex.trace(kernel).outputs["y"], 2 * X)
+
+
+def test_a_plain_function_goes_along_without_its_module(tmp_path, monkeypatch):
+    (tmp_path / "widening.py").write_text(
+        "import triton, triton.language as tl\n"
+        "@tl.constexpr\ndef doubled(size): return 2 * size\n"
+        "@triton.jit\ndef fill(y): tl.store(y + tl.arange(0, doubled(2)), 1)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    kernel = ex.Kernel(import_module("widening").fill, arguments={"y": np.zeros(4, np.int32)}, grid=1)
+    (tmp_path / "widening.py").write_text("raise ImportError")
+    del sys.modules["widening"]
+    assert ex.trace(kernel).outputs["y"].all()
+
+
+def test_a_throughput_of_bytes_that_are_never_touched_says_so():
+    dense = scaling(BLOCK=[256])
+    sparse = dense.changed(arguments={"x": np.tile(X, 9), "y": X, "n": X.size}, reference=lambda x: 2 * X)
+    (note,) = ex.analyze(sparse, device="A100").plan.notes
+    assert "counts every array whole, 39.1 KiB" in note
+    for kernel in (dense, sparse.changed(bytes_moved=8000)):
+        assert ex.analyze(kernel, device="A100").plan.notes == ()
