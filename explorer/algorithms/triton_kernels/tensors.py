@@ -65,7 +65,8 @@ class TensorStandIn:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> Any:
-        return self.values[index]
+        part = self.values[index]
+        return part.clone() if is_torch_tensor(part) else part.copy()
 
     def __getattr__(self, name: str) -> Any:
         """Nothing that would change the copy, or that it could answer only of its own storage."""
