@@ -217,9 +217,8 @@ def _run(
             stopped = str(error)
         except Stuck as error:
             stopped = f"The loop on line {error.line} {_WAITS_FOR_OTHERS}"
-            if count == total and not (
-                machine.skipper and machine.skipper.rounds
-            ):  # which might have written it
+            has_skipped = machine.skipper and machine.skipper.rounds  # rounds that might have written it
+            if count == total and not has_skipped:
                 stopped = f"The loop on line {error.line} waits for a value that no thread will ever write."
                 run.findings.add("endless", error.line, stopped)
         except OutOfSteps as error:
