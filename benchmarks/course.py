@@ -26,14 +26,15 @@ MOST_SECONDS, MOST_BYTES = 5, 2e9
 # A fresh process, so that it pays for starting the compiler. The verdict is drawn too, with any predicted time.
 ONE_CHECK = """
 import sys, time, psutil
-from explorer.widgets.lesson import Lesson
+import explorer.widgets.lesson  # as a lesson's first cell does
+from explorer.course.first import exercise_named
 
 def cpu_seconds():
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     return sum(sum(each.cpu_times()[:4]) for each in family)
 
 source, start, used = sys.stdin.read(), time.perf_counter(), cpu_seconds()
-verdict = Lesson().code_exercise(sys.argv[1]).check(source)
+verdict = exercise_named(sys.argv[1]).check(source)
 verdict._repr_html_()
 print(time.perf_counter() - start, cpu_seconds() - used, verdict.outcome)
 """

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.algorithms.user.torch_tensors import is_torch_tensor
 from explorer.core.plan import Tensor
 from explorer.errors import ExplorerError, RunError
 from explorer.tensors.storage import Array
@@ -45,8 +46,8 @@ def _advice(tensor: Tensor, shape: tuple[int, ...]) -> str:
 
 
 def _as_array(value: Any) -> Array:
-    torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
+    if is_torch_tensor(value):
+        torch = sys.modules["torch"]
         value, name = value.detach(), str(value.dtype).removeprefix("torch.")
         # NumPy's and CuPy's DLPack lack these, so they cross as integers.
         if name.startswith(("bfloat", "float8")):

@@ -1,13 +1,12 @@
 """An answer as a compiled launch, or the reason why it is none, in a student's terms and by the cell's lines."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from explorer.algorithms.user.signature import find_signature
-from explorer.algorithms.user.source import load_source, read_source
+from explorer.algorithms.user.source import is_text, load_source, read_source
 from explorer.analysis.analyze import outline, with_resources
 from explorer.core.cuda_text import ATTRIBUTE, WORD, bare, blank
 from explorer.core.kernel_source import KernelSource
@@ -53,8 +52,7 @@ class Refused(ExplorerError):
 def text_of(source: Any) -> str:
     """As its author sees it, with no header pasted in."""
     load_source(source)  # refuses what is neither text nor a file that can be read
-    is_text = not isinstance(source, os.PathLike) and ("\n" in source or "{" in source)
-    return str(source) if is_text else read_source(Path(source))
+    return str(source) if is_text(source) else read_source(Path(source))
 
 
 def compiled(case: Case, source: Any) -> Report:

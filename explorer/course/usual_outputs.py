@@ -54,7 +54,7 @@ def _is_transposed(output: WrongOutput) -> bool:
 
 
 def _unwritten(output: WrongOutput, writers: Writers, blocks: int) -> str:
-    name, is_missing, is_written = output.name, output.is_untouched, writers.thread >= 0
+    name, is_missing, is_written = output.name, output.is_untouched, writers.block >= 0
     if not is_missing.any():
         return ""
     if is_missing.sum() == output.is_wrong.sum() and not is_written.any():

@@ -12,10 +12,8 @@ from explorer.locations import PACKAGE
 from explorer.prediction.constants import Constants
 
 FILE = PACKAGE / "recordings" / "calibration.json"
-FORMAT, VERSION = (
-    "tile-explorer calibration",
-    3,
-)  # 2 added the constants of traced work and of spills, 3 of pipelines
+# Version 2 added the constants of traced work and of spills, and 3 those of pipelines.
+FORMAT, VERSION = "tile-explorer calibration", 3
 DATA_MOVEMENT = "data movement"  # the stages around a main one, where they lack their own constants
 TRACED = "traced"  # users' kernels share one set
 TRITON = "Triton"  # but for those of this compiler, whose constants and band both go by its name

@@ -33,7 +33,7 @@ def with_prediction(report: Report, cache: Cache = "cold", calibration: Calibrat
         return _with_bound(report, report.device, cache)
     calibration = calibration or shipped_calibration()
     algorithm, traced, device = type(report.config).__name__, TRACED, report.device
-    if report.plan.main_stage.kernel.language == "triton":
+    if report.is_triton:
         algorithm = traced = TRITON
     stages = tuple(
         replace(

@@ -14,10 +14,10 @@ UNDEFINED = np.float32(1e38).view(np.uint32)  # no NaN, which a maximum would pa
 
 
 class Writers:
-    """For each element of an array, who wrote it last. The thread is -1 where none did."""
+    """For each element of an array, who wrote it last. The line and the block are -1 where none did."""
 
     def __init__(self, size: int) -> None:
-        self.line, self.thread, self.block = np.full((3, size), -1, np.int32)
+        self.line, self.block = np.full((2, size), -1, np.int32)
         self.is_repeated = np.zeros(size, bool)  # several blocks stored it
 
 
@@ -50,10 +50,8 @@ class Witness:
             self.writers[region.name] = Writers(len(region.data) // region.element_bytes)
         writers, count = self.writers[region.name], max(1, size // region.element_bytes)
         elements = (places[:, None] // region.element_bytes + np.arange(count)).reshape(-1)
-        who = np.repeat(threads.ids[lanes], count)
-        blocks, earlier = who // threads.width, writers.block[elements]
-        writers.line[elements], writers.thread[elements] = instruction.line, who
-        writers.block[elements] = blocks
+        blocks, earlier = np.repeat(threads.ids[lanes] // threads.width, count), writers.block[elements]
+        writers.line[elements], writers.block[elements] = instruction.line, blocks
         if kind == "store":
             is_other = (writers.block[elements] != blocks) | ((earlier >= 0) & (earlier != blocks))
             writers.is_repeated[elements[is_other]] = True

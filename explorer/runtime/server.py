@@ -21,14 +21,11 @@ Inbox = queue.SimpleQueue[messages.Job | Exception]
 
 
 def main(idle_seconds: float) -> NoReturn:
-    # The pipe moves off the standard output, where a library's print or a kernel's printf would corrupt it.
-    pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    pipe = messages.answering_pipe()  # which a library's print or a kernel's printf cannot corrupt
     sys.stdout = sys.stderr
     # The other pipe moves off the standard input, out of reach of libraries that load later, such as cuDNN.
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    pipe.write(messages.GREETING)
     sys.setswitchinterval(2e-4)  # a reference computed in the background must not hold up launches
 
     def send(message: object) -> None:

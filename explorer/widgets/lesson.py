@@ -15,7 +15,6 @@ from explorer.core.plan import Plan
 from explorer.core.problem import Problem
 from explorer.core.report import Report, Timing
 from explorer.course import recorded_times
-from explorer.course.exercise import KernelExercise
 from explorer.course.first import exercise_named
 from explorer.errors import ExplorerError
 from explorer.explanations.explain import what_changed
@@ -110,9 +109,6 @@ class Lesson:
             rows.append([label, *figures, time, *([_here(*case)] if gpu else [])])
         headings = ["", *columns, f"Time on {self.device.name}", *([f"Your GPU: {gpu.name}"] if gpu else [])]
         display(HTML(table_html(headings, rows)))
-
-    def code_exercise(self, name: str) -> KernelExercise:
-        return exercise_named(name)
 
     def check(self, name: str, source: str) -> None:
         """Show what comes of an answer to one of the first course's exercises."""

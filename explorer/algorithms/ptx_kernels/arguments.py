@@ -10,7 +10,7 @@ import numpy as np
 from explorer import checks
 from explorer.algorithms.ptx_kernels.mangling import Type, called, demangled
 from explorer.algorithms.ptx_kernels.outline import Declared, PtxEntry, variables_of
-from explorer.algorithms.user.binding import Binding, paired
+from explorer.algorithms.user.binding import Binding, checked_symbols, paired
 from explorer.algorithms.user.signature import Parameter, Signature
 from explorer.core.arguments import Field, Pointer
 from explorer.core.array import Array, is_real
@@ -114,10 +114,8 @@ def _as_in_ptx(what: str, value: Any, entry: PtxEntry, declared: Declared) -> Pa
 
 def bind_variables(given: object, file: str, code: str) -> tuple[dict[str, Any], dict[str, bytes]]:
     """Copies of the values by the user's names, and the bytes that each variable starts with by the PTX's."""
-    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
-        checks.refuse("symbols", given, 'a dict by name, such as {"gains": array}')
     variables, kept, contents = {each.name: each for each in variables_of(code)}, {}, {}
-    for name, value in given.items():
+    for name, value in checked_symbols(given).items():
         what = f"symbols[{name!r}]"
         if len(found := called(name, variables)) != 1:
             known = ", ".join(demangled(each).path[-1] for each in list(variables)[:12]) or "none"

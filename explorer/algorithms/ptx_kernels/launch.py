@@ -30,7 +30,7 @@ class PtxLaunch(RuledLaunch):
         self.name, self.choices = entry.name, checked_knobs({} if given["knobs"] is None else given["knobs"])
         bind = bind_numba if demangled(entry.symbol).is_numbas else bind_parameters
         self.binding = bind(checked_arguments(given["arguments"]), entry)
-        variables, contents = bind_variables({} if given["symbols"] is None else given["symbols"], file, code)
+        variables, contents = bind_variables(given["symbols"], file, code)
         self._symbols = tuple((demangled(name).path[-1], content) for name, content in contents.items())
         self._kernel = KernelSource(
             file,

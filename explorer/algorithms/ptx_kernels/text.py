@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from explorer.algorithms.user.magic import CellSource
-from explorer.algorithms.user.source import plain_name, read_limited, without_comments
+from explorer.algorithms.user.source import is_text, plain_name, read_limited, without_comments
 from explorer.errors import ExplorerError
 from explorer.ptx.parser import LARGEST_TEXT
 from explorer.units import format_bytes
@@ -31,7 +31,7 @@ def is_ptx(source: object) -> bool:
     source = _unwrapped(source)
     if isinstance(source, bytes | bytearray) or type(source).__module__.startswith("numba."):
         return True
-    if _is_text(source):
+    if is_text(source):
         return _starts_as_ptx(source[:_HEAD].lstrip("\ufeff"))
     if not isinstance(source, str | os.PathLike):
         return False
@@ -50,7 +50,7 @@ def load_ptx(source: Any) -> tuple[str, str]:
         raise ExplorerError(f"This is the PTX of {len(source)} signatures. Give one: inspect_asm(signature).")
     source = _unwrapped(source)
     name = "cell.ptx" if isinstance(source, CellSource) else "kernel.ptx"
-    if not (_is_text(source) or isinstance(source, bytes | bytearray)):
+    if not (is_text(source) or isinstance(source, bytes | bytearray)):
         if not isinstance(source, str | os.PathLike):
             raise ExplorerError(f"Numba compiles only once it knows the types. {FROM_NUMBA}")
         name, source = plain_name(Path(source).name), read_limited(Path(source), LARGEST_TEXT)
@@ -83,12 +83,8 @@ def _unwrapped(source: Any) -> Any:
     """Numba's `compile_ptx` gives the return type too, and `inspect_asm` a text for each signature."""
     if isinstance(source, Mapping | tuple):
         first = next(iter(source.values() if isinstance(source, Mapping) else source), None)
-        return first if _is_text(first) or isinstance(first, bytes) else source
+        return first if is_text(first) or isinstance(first, bytes) else source
     return source
-
-
-def _is_text(source: object) -> bool:
-    return isinstance(source, str) and ("\n" in source or "{" in source)
 
 
 def _starts_as_ptx(text: str) -> bool:

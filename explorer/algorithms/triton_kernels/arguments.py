@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from explorer import checks
 from explorer.algorithms.triton_kernels import internals
 from explorer.algorithms.triton_kernels.descriptors import GivenDescriptor, is_descriptor
 from explorer.algorithms.triton_kernels.function import TritonFunction
 from explorer.algorithms.triton_kernels.pickling import snapshot_of
 from explorer.algorithms.triton_kernels.tensors import GivenTensor, is_tensor
-from explorer.algorithms.user.binding import Binding, check_not_reserved
+from explorer.algorithms.user.binding import Binding, check_not_reserved, checked_arguments
 from explorer.core.arguments import Descriptor, Field, Pointer, Scalar
 from explorer.core.snapshot import Snapshot
 from explorer.errors import ExplorerError, IllegalConfigError
@@ -31,8 +30,7 @@ _SCALAR_TYPES = {
 
 def parameter_names(given: object, function: TritonFunction, supplied: Collection[str]) -> dict[str, str]:
     """The parameter or launch option behind each of the user's names. `supplied` come from knobs and heuristics."""
-    if not isinstance(given, Mapping) or not all(isinstance(name, str) and name for name in given):
-        checks.refuse("arguments", given, 'a dict by name, such as {"x_ptr": array, "n": 1024}')
+    given = checked_arguments(given, "x_ptr")
     parameters, constexprs = function.parameters, internals.constexpr_names(function.jitted)
     known = {*parameters, *internals.option_defaults()}
     open_ones = [name for name in parameters if name not in supplied]

@@ -18,6 +18,7 @@ from explorer.algorithms.user.rules import Rule
 from explorer.core.kernel_source import KernelSource
 from explorer.core.plan import Stage, Work
 from explorer.errors import ExplorerError, IllegalConfigError
+from explorer.hardware.banks import LANES
 
 _NOT_FOR_TRITON = {
     "block": "num_warps sets it",
@@ -27,7 +28,6 @@ _NOT_FOR_TRITON = {
     "options": "give a launch's options, such as maxnreg, in knobs or arguments",
     "symbols": "it has no __constant__ variables",
 }
-_WARP_SIZE = 32
 
 
 class TritonLaunch(Launch):
@@ -133,7 +133,7 @@ class TritonLaunch(Launch):
             name=name,
             kernel=self._kernel_source(keywords, verdicts),
             grid=(x * blocks, y, z),
-            block=(_WARP_SIZE * warps, 1, 1),
+            block=(LANES * warps, 1, 1),
             cluster=blocks,
             arguments=(),
             call=tuple(arguments),

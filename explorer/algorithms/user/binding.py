@@ -76,9 +76,9 @@ class Binding:
         return kept, Struct(tuple(fields))
 
 
-def checked_arguments(given: object) -> Mapping[str, Any]:
+def checked_arguments(given: object, example: str = "x") -> Mapping[str, Any]:
     if not isinstance(given, Mapping) or not all(isinstance(name, str) and name for name in given):
-        checks.refuse("arguments", given, 'a dict by name, such as {"x": array, "n": 1024}')
+        checks.refuse("arguments", given, f'a dict by name, such as {{"{example}": array, "n": 1024}}')
     return given
 
 
@@ -90,13 +90,19 @@ def bind(given: object, signature: Signature, text: str) -> Binding:
     return binding
 
 
-def bind_symbols(given: object, text: str) -> tuple[dict[str, Any], tuple[tuple[str, bytes], ...]]:
-    """Copies of the values, and the bytes that each `__constant__` or `__device__` variable starts with."""
+def checked_symbols(given: object) -> Mapping[str, Any]:
+    if given is None:
+        return {}
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         checks.refuse("symbols", given, 'a dict by name, such as {"gains": array}')
+    return given
+
+
+def bind_symbols(given: object, text: str) -> tuple[dict[str, Any], tuple[tuple[str, bytes], ...]]:
+    """Copies of the values, and the bytes that each `__constant__` or `__device__` variable starts with."""
     kept: dict[str, Any] = {}
     contents = []
-    for name, value in given.items():
+    for name, value in checked_symbols(given).items():
         what, variable = f"symbols[{name!r}]", variable_named(text, name)
         if isinstance(value, list | tuple) and variable and variable.dtype:
             element = replace(variable, is_pointer=False)

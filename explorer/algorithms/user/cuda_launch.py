@@ -33,7 +33,7 @@ class CudaLaunch(RuledLaunch):
             if not may_be_misspelt(text, signature):
                 raise
             self.binding, self._doubt = bind(given["arguments"], Signature(signature.name), text), str(error)
-        variables, self._symbols = bind_symbols({} if given["symbols"] is None else given["symbols"], text)
+        variables, self._symbols = bind_symbols(given["symbols"], text)
         self.kept = {"knobs": self.choices, "arguments": self.binding.values, "symbols": variables}
         self.values = variables | self.binding.values
         self._read_rules(given)

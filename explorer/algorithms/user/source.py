@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from explorer import checks
 from explorer.algorithms.user.magic import CellSource
@@ -35,10 +35,15 @@ _STAND_INS = {
 }
 
 
+def is_text(source: object) -> TypeGuard[str]:
+    """As against a file's name."""
+    return isinstance(source, str) and ("\n" in source or "{" in source)
+
+
 def load_source(source: object, include_dirs: object = ()) -> tuple[str, str]:
     """The name that compile errors will use, and the text."""
     folders = checked_folders(include_dirs)
-    if isinstance(source, str) and ("\n" in source or "{" in source):
+    if is_text(source):
         if len(source) > SOURCE_LIMIT:
             raise ExplorerError(f"The source is over the limit of {format_bytes(SOURCE_LIMIT)}.")
         name = "cell.cu" if isinstance(source, CellSource) else "kernel.cu"

@@ -3,6 +3,8 @@
 from functools import cache
 from importlib import import_module
 
+import numpy as np
+
 from explorer import checks
 from explorer.course.exercise import KernelExercise
 from explorer.locations import KERNELS
@@ -18,6 +20,11 @@ _LESSONS = (
     "softmax",
     "tensor_cores",
 )
+
+
+def unwritten(*shape: int) -> np.ndarray:
+    """An output in which an element that no thread wrote shows."""
+    return np.full(shape, np.nan, np.float32)
 
 
 @cache

@@ -6,8 +6,8 @@ import numpy as np
 
 from explorer.algorithms.teaching.declaring import uniform
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import SOLUTIONS
-from explorer.course.first.threads import BLOCK, unwritten
+from explorer.course.first import SOLUTIONS, unwritten
+from explorer.course.first.threads import BLOCK
 from explorer.hardware.banks import SECTOR_BYTES
 
 SIDE, EACH = 32, 8

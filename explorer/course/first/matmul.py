@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import SOLUTIONS
+from explorer.course.first import SOLUTIONS, unwritten
 
 TIMED_SIZE = (1024, 1024, 1024)
 
@@ -21,7 +21,7 @@ def launch(m: int, n: int, k: int, *, tile: int = 16, dtype: Any = np.float32) -
     random = np.random.default_rng(0)
     a, b = (random.standard_normal(shape, np.float32).astype(dtype) for shape in ((m, k), (k, n)))
     return {
-        "arguments": {"a": a, "b": b, "c": np.full((m, n), np.nan, np.float32), "m": m, "n": n, "k": k},
+        "arguments": {"a": a, "b": b, "c": unwritten(m, n), "m": m, "n": n, "k": k},
         "grid": (n / tile, m / tile),
         "block": (16, 16),
         "reference": product,

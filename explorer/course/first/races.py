@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from explorer.algorithms.teaching.declaring import integers, uniform
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import SOLUTIONS
+from explorer.course.first import SOLUTIONS, unwritten
 
 
 def _subtract_first(n: int) -> dict[str, Any]:
-    x = np.random.default_rng(0).random(n, np.float32)
     return {
-        "arguments": {"x": x, "y": np.full_like(x, np.nan), "n": n},
+        "arguments": {"x": uniform(n), "y": unwritten(n), "n": n},
         "grid": n / 256,
         "block": 256,
         "reference": lambda x, n: x - x[np.arange(n) // 256 * 256],
@@ -25,9 +25,8 @@ def _smoothed(x: np.ndarray, rounds: int) -> np.ndarray:
 
 
 def _smooth_ring(rings: int, rounds: int) -> dict[str, Any]:
-    x = np.random.default_rng(0).random((rings, 128), np.float32)
     return {
-        "arguments": {"x": x, "y": np.full_like(x, np.nan), "rounds": rounds},
+        "arguments": {"x": uniform(rings, 128), "y": unwritten(rings, 128), "rounds": rounds},
         "grid": rings,
         "block": 128,
         "reference": _smoothed,
@@ -39,9 +38,8 @@ def _counted(digits: np.ndarray) -> np.ndarray:
 
 
 def _count_digits(n: int) -> dict[str, Any]:
-    digits = np.random.default_rng(0).integers(10, size=n, dtype=np.int32)
     return {
-        "arguments": {"digits": digits, "counts": np.zeros(10, np.int32), "n": n},
+        "arguments": {"digits": integers(10, n), "counts": np.zeros(10, np.int32), "n": n},
         "grid": n / 256,
         "block": 256,
         "reference": _counted,

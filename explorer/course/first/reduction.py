@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import SOLUTIONS
+from explorer.course.first import SOLUTIONS, unwritten
+from explorer.units import ceil_div
 
 
 def _quarters(n: int) -> np.ndarray:
@@ -19,7 +20,7 @@ def _groups(x: np.ndarray, size: int) -> np.ndarray:
 
 def _sums_of(size: int, n: int) -> dict[str, Any]:
     return {
-        "arguments": {"x": _quarters(n), "sums": np.full(-(-n // size), np.nan, np.float32), "n": n},
+        "arguments": {"x": _quarters(n), "sums": unwritten(ceil_div(n, size)), "n": n},
         "grid": n / 256,
         "block": 256,
         "reference": lambda x: _groups(x, size).sum(1),

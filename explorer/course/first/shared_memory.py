@@ -6,9 +6,8 @@ import numpy as np
 
 from explorer.algorithms.teaching.declaring import uniform
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import SOLUTIONS
+from explorer.course.first import SOLUTIONS, unwritten
 from explorer.course.first.coalescing import SIDE, each_sector_once
-from explorer.course.first.threads import unwritten
 
 _NOT_TURNED = "The tile came out as it went in. Swap its two indices when you read it, and only then."
 

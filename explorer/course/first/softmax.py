@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import SOLUTIONS
+from explorer.course.first import SOLUTIONS, unwritten
 
 SIZES = [(4, 100), (1, 1), (5, 7), (3, 33), (4, 512)]
 TRIP = 4 * 512 // 8  # sectors in one array, at the last size
@@ -37,7 +37,7 @@ def _launch(reference: Callable[..., Any], **inputs: Callable[[int, int], np.nda
     def launch(rows: int, width: int) -> dict[str, Any]:
         arrays = {name: make(rows, width) for name, make in inputs.items()}
         return {
-            "arguments": arrays | {"y": np.full((rows, width), np.nan, np.float32), "width": width},
+            "arguments": arrays | {"y": unwritten(rows, width), "width": width},
             "grid": rows,
             "block": 32,
             "reference": reference,

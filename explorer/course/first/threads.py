@@ -6,15 +6,11 @@ import numpy as np
 
 from explorer.algorithms.teaching.declaring import uniform
 from explorer.course.exercise import KernelExercise
-from explorer.course.first import SOLUTIONS
+from explorer.course.first import SOLUTIONS, unwritten
 
 BLOCK, SIDE = 256, 16
 # Room for a grid-stride loop or a division, but not for a thread that does everyone's work.
 INSTRUCTIONS_PER_WARP = 80
-
-
-def unwritten(*shape: int) -> np.ndarray:
-    return np.full(shape, np.nan, np.float32)
 
 
 def _only(is_written: np.ndarray, values: np.ndarray) -> np.ndarray:
